@@ -1,0 +1,1 @@
+"""Stream Rules: exact, streaming "bought together" rules."""

@@ -1,0 +1,69 @@
+"""Small numpy idioms for rows of uneven length."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
+
+
+def offsets_of(sizes: Array) -> Array:
+    """Row `r` of rows with these sizes, laid end to end, is `offsets[r]:offsets[r + 1]`."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def spans(starts: Array, sizes: Array) -> Array:
+    """The ranges `start:start + size`, joined."""
+    offsets = offsets_of(sizes)
+    indices = np.repeat(starts - offsets[:-1], sizes)
+    indices += np.arange(offsets[-1])
+    return indices
+
+
+def owners_of(sizes: Array) -> Array:
+    """For each element of rows with these sizes, the number of its row."""
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+
+def opens_run(*columns: Array) -> Array:
+    """True where a row of these columns differs from the row before it."""
+    opens = np.zeros(len(columns[0]), np.bool_)
+    opens[:1] = True
+    for column in columns:
+        opens[1:] |= column[1:] != column[:-1]
+    return opens
+
+
+def distinct(values: Array) -> Array:
+    """The sorted distinct integers. Sorting is many times faster than `np.unique`'s hashing."""
+    ordered = np.sort(values)
+    result: Array = ordered[opens_run(ordered)]
+    return result
+
+
+def pair_keys(high: Array, low: Array) -> Array:
+    """One integer per pair of 32-bit codes, which sorts as the pair does."""
+    keys = high.astype(np.int64)
+    keys <<= 32
+    keys |= low
+    return keys
+
+
+def split_keys(keys: Array) -> tuple[Array, Array]:
+    """Undo `pair_keys`."""
+    return (keys >> 32).astype(np.int32), keys.astype(np.int32)
+
+
+def padded(array: Array, size: int, fill: Any = 0) -> Array:
+    """A copy of `array` that is at least `size` long."""
+    result = np.full(max(size, len(array)), fill, array.dtype)
+    result[: len(array)] = array
+    return result
+
+
+def with_room(array: Array, size: int, fill: Any = 0) -> Array:
+    """`array` itself if it holds `size` elements, else a copy with room to spare."""
+    return array if size <= len(array) else padded(array, size + size // 4, fill)

@@ -1,0 +1,67 @@
+"""Times and durations, as whole microseconds since 1970 in UTC."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from stream_rules.base.errors import BadInput
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+NEVER = -(2**62)  # before every time, with room to subtract a duration
+FOREVER = 2**62
+
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_EARLIEST = (datetime(1, 1, 2, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_LATEST = (datetime(9999, 12, 31, tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_LONGEST = 1000 * 365 * DAY
+
+
+def epoch_unit(number: float) -> int:
+    """Microseconds per unit of an epoch number: its size tells seconds, ms and µs apart."""
+    return SECOND if abs(number) < 1e11 else 1000 if abs(number) < 1e14 else 1
+
+
+def parse_time(value: str | float) -> int:
+    """An ISO 8601 time (UTC unless it says otherwise) or an epoch number."""
+    try:
+        if isinstance(value, str):
+            moment = datetime.fromisoformat(value)
+            aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+            time = (aware - _EPOCH) // _MICROSECOND
+        else:
+            time = round(value * epoch_unit(value))
+    except (ValueError, OverflowError):
+        time = NEVER
+    if not _EARLIEST <= time <= _LATEST:
+        raise BadInput(
+            f"{str(value)[:40]!r} is not a time: use ISO 8601, such as 2026-03-01T10:00:00Z, "
+            "or seconds since 1970"
+        )
+    return time
+
+
+def format_time(time: int) -> str:
+    return (_EPOCH + int(time) * _MICROSECOND).isoformat().replace("+00:00", "Z")
+
+
+def parse_duration(text: str) -> int:
+    """A duration such as `90d`, `12h` or `1.5s`."""
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d{1,6})?) ?([wdhms])", text.strip().lower())
+    duration = round(float(match[1]) * _UNITS[match[2]]) if match else 0
+    if not 0 < duration <= _LONGEST:
+        raise BadInput(
+            f"{text!r} is not a duration: use a number above 0 and one of the units "
+            "s, m (minutes), h, d or w, such as 90d"
+        )
+    return duration
+
+
+def format_duration(duration: int) -> str:
+    for name, unit in _UNITS.items():
+        if name != "w" and duration % unit == 0:
+            return f"{duration // unit}{name}"
+    return f"{duration / SECOND:f}".rstrip("0") + "s"

@@ -1,0 +1,63 @@
+"""Text ids as small integers."""
+
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, with_room
+
+
+class Vocabulary:
+    """Gives each id a code, and keeps it until the id is forgotten.
+
+    One thread may add ids while others read the codes that they already know.
+    """
+
+    def __init__(self, ids: Sequence[str] = ()) -> None:
+        self.code_of: dict[str, int] = {}
+        self._ids = np.empty(0, object)
+        self._size = 0
+        self._free = np.empty(0, np.int32)
+        self.encode(ids)
+
+    def __len__(self) -> int:
+        """One more than the highest code."""
+        return self._size
+
+    @property
+    def ids(self) -> Array:
+        """The ids by code, as an array of `str` objects."""
+        return self._ids[: self._size]
+
+    def find(self, ids: Sequence[str]) -> Array:
+        """The codes of `ids`, with -1 for those that have none."""
+        return np.fromiter(map(self.code_of.get, ids, repeat(-1)), np.int32, len(ids))
+
+    def encode(self, ids: Sequence[str]) -> Array:
+        """The codes of `ids`; new ids get theirs in order of appearance."""
+        codes = self.find(ids)
+        unknown = np.flatnonzero(codes < 0)
+        if len(unknown):
+            newcomers = np.array(ids, object)[unknown].tolist()
+            fresh = list(dict.fromkeys(newcomers))
+            added = self._add(fresh)
+            codes[unknown] = added if len(fresh) == len(newcomers) else self.find(newcomers)
+        return codes
+
+    def forget(self, codes: Array) -> None:
+        """Drop these ids, and let later ones take their codes."""
+        for forgotten in self._ids[codes]:
+            del self.code_of[forgotten]
+        self._ids[codes] = None
+        self._free = np.concatenate([self._free, codes.astype(np.int32)])
+
+    def _add(self, fresh: list[str]) -> Array:
+        reused, self._free = self._free[: len(fresh)], self._free[len(fresh) :]
+        size = self._size + len(fresh) - len(reused)
+        codes = np.concatenate([reused, np.arange(self._size, size, dtype=np.int32)])
+        self._ids = with_room(self._ids, size, None)
+        self._ids[codes] = fresh
+        self._size = size
+        self.code_of.update(zip(fresh, codes.tolist(), strict=True))
+        return codes

@@ -1,0 +1,1 @@
+"""A batch and a time into count changes; the in-memory recommender."""

@@ -1,0 +1,1 @@
+"""The event model, the columnar batch and the shop platforms' payloads."""

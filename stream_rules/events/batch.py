@@ -1,0 +1,137 @@
+"""Many events as columns: what the log stores and the engine takes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, distinct, offsets_of, spans
+from stream_rules.base.times import NEVER, format_time
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.events.model import EventType, Rejection
+
+ONE = 1_000_000  # quantities are whole millionths, so that parts add up exactly
+ALL = -1  # the quantity of a refund line that names none
+
+
+@dataclass(frozen=True)
+class EventBatch:
+    """Events, their lines end to end, and the items that the lines point to."""
+
+    types: Array  # uint8, an EventType
+    ids: list[str]
+    times: Array  # int64
+    updated: Array  # int64; NEVER unless the event is a snapshot
+    refund_ids: list[str]  # "" where there is none
+    sizes: Array  # int32, each event's number of lines
+    items: Array  # int32 per line, an index into `item_ids`; an event may repeat an item
+    quantities: Array  # int64 per line, above zero or ALL
+    item_ids: list[str]  # distinct
+    item_names: list[str]  # "" where there is none
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @classmethod
+    def empty(cls) -> "EventBatch":
+        small, wide = np.empty(0, np.int32), np.empty(0, np.int64)
+        return cls(np.empty(0, np.uint8), [], wide, wide, [], small, small, wide, [], [])
+
+    @classmethod
+    def joined(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
+        """One batch with the same effect as these in turn: an item keeps its last name."""
+        if len(batches) < 2:
+            return batches[0] if batches else cls.empty()
+        item_ids = list(chain.from_iterable(batch.item_ids for batch in batches))
+        given_names = chain.from_iterable(batch.item_names for batch in batches)
+        names = {item: name for item, name in zip(item_ids, given_names, strict=True) if name}
+        vocabulary = Vocabulary()
+        codes = vocabulary.encode(item_ids)
+        firsts = offsets_of(np.array([len(batch.item_ids) for batch in batches]))[:-1]
+        return cls(
+            types=np.concatenate([batch.types for batch in batches]),
+            ids=list(chain.from_iterable(batch.ids for batch in batches)),
+            times=np.concatenate([batch.times for batch in batches]),
+            updated=np.concatenate([batch.updated for batch in batches]),
+            refund_ids=list(chain.from_iterable(batch.refund_ids for batch in batches)),
+            sizes=np.concatenate([batch.sizes for batch in batches]),
+            items=np.concatenate(
+                [codes[first:][batch.items] for batch, first in zip(batches, firsts, strict=True)]
+            ),
+            quantities=np.concatenate([batch.quantities for batch in batches]),
+            item_ids=vocabulary.ids.tolist(),
+            item_names=[names.get(item, "") for item in vocabulary.ids],
+        )
+
+    def where(self, mask: Array) -> "EventBatch":
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def take(self, rows: Array) -> "EventBatch":
+        """The events at these indices, with only the items that they use."""
+        lines = spans(offsets_of(self.sizes)[rows], self.sizes[rows])
+        used = distinct(self.items[lines])
+        return EventBatch(
+            types=self.types[rows],
+            ids=_picked(self.ids, rows),
+            times=self.times[rows],
+            updated=self.updated[rows],
+            refund_ids=_picked(self.refund_ids, rows),
+            sizes=self.sizes[rows],
+            items=np.searchsorted(used, self.items[lines]).astype(np.int32),
+            quantities=self.quantities[lines],
+            item_ids=_picked(self.item_ids, used),
+            item_names=_picked(self.item_names, used),
+        )
+
+    def to_events(self) -> list[dict[str, Any]]:
+        """The events as JSON objects that give this batch again when they are fed."""
+        lines = list(map(self._line, self.items.tolist(), self.quantities.tolist()))
+        bounds = offsets_of(self.sizes).tolist()
+        events = []
+        for row, type_code in enumerate(self.types.tolist()):
+            type_name, id_field = _SPELLINGS[type_code]
+            event: dict[str, Any] = {
+                "type": type_name,
+                id_field: self.ids[row],
+                "time": format_time(self.times[row]),
+            }
+            if self.updated[row] != NEVER:
+                event["updated"] = format_time(self.updated[row])
+            if self.refund_ids[row]:
+                event["refund_id"] = self.refund_ids[row]
+            if type_code != EventType.CANCEL:
+                event["items"] = lines[bounds[row] : bounds[row + 1]]
+            events.append(event)
+        return events
+
+    def _line(self, item: int, quantity: int) -> dict[str, Any]:
+        line: dict[str, Any] = {"id": self.item_ids[item]}
+        if self.item_names[item]:
+            line["name"] = self.item_names[item]
+        if quantity != ALL:
+            line["quantity"] = quantity / ONE if quantity % ONE else quantity // ONE
+        return line
+
+
+_SPELLINGS = {
+    EventType.ORDER: ("order", "id"),
+    EventType.REFUND: ("refund", "id"),
+    EventType.CANCEL: ("cancel", "id"),
+    EventType.SESSION_CLICK: ("view", "session"),
+    EventType.VISITOR_CLICK: ("view", "visitor"),
+}
+
+
+def _picked(texts: list[str], rows: Array) -> list[str]:
+    return list(map(texts.__getitem__, rows.tolist()))
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """What any source gives: the good events, the bad ones, and where each good one stood."""
+
+    batch: EventBatch
+    locate: Callable[[int], tuple[str, int]]  # an event's index into its source and position
+    rejected: list[Rejection] = field(default_factory=list)

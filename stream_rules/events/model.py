@@ -1,0 +1,74 @@
+"""The event, as shops send it. This is the one schema: it validates and it documents."""
+
+import hashlib
+import re
+from enum import IntEnum
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+MAX_ID_LENGTH = 256
+MAX_NAME_LENGTH = 1_000
+MAX_BASKET_LINES = 10_000
+MAX_QUANTITY = 100_000_000
+
+Kind = Literal["bought", "viewed"]
+KINDS: tuple[Kind, ...] = ("bought", "viewed")
+
+Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
+Time = str | float
+
+
+class Line(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """One item of an order or a refund."""
+
+    id: Id
+    name: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | None = None
+    quantity: Annotated[float, Meta(ge=-MAX_QUANTITY, le=MAX_QUANTITY)] | None = None
+
+
+class Event(msgspec.Struct, omit_defaults=True, gc=False):
+    """An order, refund or cancel, or a click (`view`, `cart`). Other fields are dropped."""
+
+    type: Literal["order", "refund", "cancel", "view", "cart"] = "order"
+    id: Id | None = None
+    time: Time | None = None
+    updated: Time | None = None
+    refund_id: Id | None = None
+    items: Annotated[list[Id | Line], Meta(max_length=MAX_BASKET_LINES)] | None = None
+    item: Id | Line | None = None
+    session: Id | None = None
+    visitor: Id | None = None
+
+
+class EventType(IntEnum):
+    """An event's type in a batch. These numbers are stored."""
+
+    ORDER = 0
+    REFUND = 1
+    CANCEL = 2
+    SESSION_CLICK = 3  # its id is the hashed session
+    VISITOR_CLICK = 4  # its id is the hashed visitor
+
+
+class Rejection(msgspec.Struct, omit_defaults=True):
+    """An event that was not taken. Of input that is no event, only a length and a hash stay."""
+
+    source: str
+    position: int  # an index, a line or an offset in the source
+    reason: str
+    event: dict[str, Any] | None = None
+    length: int | None = None
+    sha256: str | None = None
+
+
+_PSEUDONYM = re.compile(r"#[0-9a-f]{24}")
+
+
+def pseudonym(identity: object) -> str:
+    """The hash that stands for a visitor or a session. A hash stays as it is when fed again."""
+    text = str(identity)
+    if _PSEUDONYM.fullmatch(text):
+        return text
+    return "#" + hashlib.blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()

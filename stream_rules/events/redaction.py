@@ -1,0 +1,32 @@
+"""What is kept of a rejected event: the fields of the event model, and nothing personal."""
+
+from typing import Any
+
+from stream_rules.events.model import MAX_BASKET_LINES, MAX_NAME_LENGTH, Event, Line, pseudonym
+
+_LONGEST_LIST = 10 * MAX_BASKET_LINES
+
+
+def redacted(value: object) -> dict[str, Any] | None:
+    """The event model's fields of `value`, with its visitor and session hashed."""
+    if not isinstance(value, dict):
+        return None
+    event = {field: _plain(value[field]) for field in Event.__struct_fields__ if field in value}
+    for field in ("visitor", "session"):
+        if event.get(field) not in (None, ""):
+            event[field] = pseudonym(value[field])
+    return event
+
+
+def _plain(value: object, depth: int = 0) -> Any:
+    if value is None or isinstance(value, bool | float):
+        return value
+    if isinstance(value, int):
+        return value if abs(value) < 2**63 else str(value)[: MAX_NAME_LENGTH + 1]
+    if isinstance(value, str):  # one character over the limit, so that it is still refused
+        return value[: MAX_NAME_LENGTH + 1].encode(errors="replace").decode()
+    if isinstance(value, list | tuple) and depth < 2:
+        return [_plain(element, depth + 1) for element in value[:_LONGEST_LIST]]
+    if isinstance(value, dict) and depth < 2:
+        return {key: _plain(value[key], 2) for key in Line.__struct_fields__ if key in value}
+    return []

@@ -1,0 +1,1 @@
+"""Baskets into itemset counts, full and incremental."""

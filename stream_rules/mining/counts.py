@@ -1,0 +1,147 @@
+"""The counts of one window: an immutable value that a tick turns into the next."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, padded
+from stream_rules.base.baskets import Baskets
+from stream_rules.mining.table import Table
+from stream_rules.mining.thresholds import Thresholds
+
+UNIT = 1 << 30  # the ranking's sums are in fixed point, so that undoing a basket is exact
+
+
+def basket_weights(sizes: Array) -> Array:
+    """1/size in fixed point: what a basket adds to the weight of each of its pairs."""
+    weights: Array = UNIT // np.maximum(sizes, 1).astype(np.int64)
+    return weights
+
+
+def item_totals(baskets: Baskets, item_total: int) -> tuple[Array, Array]:
+    """Each item's count, and its mass: the sum of (size - 1)/size over its baskets."""
+    counts = np.bincount(baskets.items, minlength=item_total)
+    masses = counts * UNIT
+    np.subtract.at(masses, baskets.items, np.repeat(basket_weights(baskets.sizes), baskets.sizes))
+    return counts, masses
+
+
+@dataclass(frozen=True)
+class Level:
+    """The frequent itemsets of one length: a large table, and recent changes laid over it.
+
+    A row of `recent` overrides `base`, and a count of 0 there means that the itemset is gone.
+    """
+
+    base: Table
+    recent: Table
+
+    @classmethod
+    def of(cls, table: Table) -> "Level":
+        return cls(table, Table.empty(table.length))
+
+    @cached_property
+    def table(self) -> Table:
+        """Both layers as one table. This copies the level, so keep it off the paths of a tick."""
+        return self.base.overlaid(self.recent, keep_zeros=False)
+
+    @cached_property
+    def size(self) -> int:
+        overridden = np.count_nonzero(self.base.find(self.recent.items) >= 0)
+        return len(self.base) - int(overridden) + int(np.count_nonzero(self.recent.counts))
+
+    def lookup(self, itemsets: Array) -> tuple[Array, Array]:
+        """The itemsets' counts and weights; both are 0 for one that is not frequent."""
+        counts, weights = np.zeros(len(itemsets), np.int32), np.zeros(len(itemsets), np.int64)
+        for layer in (self.base, self.recent):
+            if len(layer):
+                rows = layer.find(itemsets)
+                found = np.flatnonzero(rows >= 0)
+                counts[found] = layer.counts[rows[found]]
+                if len(layer.weights):
+                    weights[found] = layer.weights[rows[found]]
+        return counts, weights
+
+    def updated(self, changes: Table) -> "Level":
+        if not len(changes):
+            return self
+        recent = self.recent.overlaid(changes, keep_zeros=True)
+        # Each tick copies `recent` and each fold copies `base`: this balances the two costs.
+        if len(recent) > math.isqrt(2 * len(self.base) * len(changes)):
+            return Level.of(self.base.overlaid(recent, keep_zeros=False))
+        return Level(self.base, recent)
+
+
+@dataclass(frozen=True)
+class CountChanges:
+    """The new figures of all that changed. They are values, not differences."""
+
+    thresholds: Thresholds
+    size_counts: Array
+    items: Array  # int32, the items whose figures follow
+    item_counts: Array
+    item_masses: Array
+    tables: tuple[Table, ...]  # pairs first; a count of 0 removes; levels past the end are dropped
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Every item's count, and every itemset that meets the thresholds."""
+
+    thresholds: Thresholds
+    size_counts: Array  # int64, how many baskets have each size
+    item_counts: Array  # int64 by item code; a code past the end is in no basket
+    item_masses: Array  # int64 by item code, in UNITs
+    levels: tuple[Level, ...]  # pairs first; lengths past the end have no frequent itemset
+
+    @classmethod
+    def empty(cls, thresholds: Thresholds) -> "Counts":
+        nothing = np.empty(0, np.int64)
+        return cls(thresholds, nothing, nothing, nothing, ())
+
+    @cached_property
+    def baskets(self) -> int:
+        return int(self.size_counts.sum())
+
+    def level(self, length: int) -> Level:
+        if length - 2 < len(self.levels):
+            return self.levels[length - 2]
+        return Level.of(Table.empty(length))
+
+    def count_of(self, itemsets: Array) -> Array:
+        """The counts of rows of ascending item codes; 0 for two or more that are not frequent."""
+        if itemsets.shape[1] == 1:
+            counts: Array = self.item_counts[itemsets[:, 0]]
+            return counts
+        return self.level(itemsets.shape[1]).lookup(itemsets)[0]
+
+    def updated(self, changes: CountChanges) -> "Counts":
+        item_total = int(changes.items.max(initial=-1)) + 1
+        counts, masses = padded(self.item_counts, item_total), padded(self.item_masses, item_total)
+        counts[changes.items], masses[changes.items] = changes.item_counts, changes.item_masses
+        levels = tuple(self.level(table.length).updated(table) for table in changes.tables)
+        return Counts(changes.thresholds, changes.size_counts, counts, masses, levels)
+
+    def changes_to(self, newer: "Counts") -> CountChanges:
+        """What turns these counts into `newer`."""
+        total = max(len(self.item_counts), len(newer.item_counts))
+        counts, masses = padded(newer.item_counts, total), padded(newer.item_masses, total)
+        changed = np.flatnonzero(
+            (counts != padded(self.item_counts, total))
+            | (masses != padded(self.item_masses, total))
+        ).astype(np.int32)
+        tables = tuple(
+            _flat(self.level(length)).changes_to(_flat(newer.level(length)))
+            for length, _ in enumerate(zip_longest(self.levels, newer.levels), 2)
+        )
+        return CountChanges(
+            newer.thresholds, newer.size_counts, changed, counts[changed], masses[changed], tables
+        )
+
+
+def _flat(level: Level) -> Table:
+    """As `Level.table`, but the copy is not held on to."""
+    return level.base.overlaid(level.recent, keep_zeros=False)

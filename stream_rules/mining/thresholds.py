@@ -1,0 +1,66 @@
+"""What the user asks of mining, and the minimum counts that this comes to."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+from stream_rules.base.errors import BadInput
+
+DEFAULT_MAX_LENGTH = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How many itemsets may be held, which is what bounds memory."""
+
+    pairs: int = 10_000_000
+    longer: int = 2_000_000  # of three items or more, under automatic thresholds
+    given: int = 20_000_000  # of all lengths together, under a support or count that was given
+
+
+@dataclass(frozen=True)
+class MiningOptions:
+    """With neither `min_support` nor `min_count`, the thresholds are chosen to fit the budget."""
+
+    min_support: float | None = None
+    min_count: int | None = None
+    max_length: int | None = DEFAULT_MAX_LENGTH  # None is no limit
+    budget: Budget = Budget()
+
+    def __post_init__(self) -> None:
+        if self.min_support is not None and not 0 < self.min_support <= 1:
+            raise BadInput(
+                f"the minimum support is a share of baskets above 0 and up to 1, such as 0.01, "
+                f"not {self.min_support}; for a number of baskets, give a minimum count"
+            )
+        for name, value in (("minimum count", self.min_count), ("maximum length", self.max_length)):
+            if value is not None and not (1 <= value < 2**31 and value == int(value)):
+                raise BadInput(f"the {name} is a whole number from 1, not {value}")
+
+    def given_count(self, baskets: int) -> int | None:
+        """The count that the user's thresholds come to in so many baskets, if any were given."""
+        if self.min_support is None and self.min_count is None:
+            return None
+        from_support = math.ceil(as_fraction(self.min_support or 0) * baskets)
+        return max(1, from_support, int(self.min_count or 1))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The minimum counts at which a set of counts is complete. They never fall with length."""
+
+    item: int
+    pair: int
+    longer: int
+    max_length: int | None
+
+    def min_count(self, length: int) -> int:
+        return self.item if length == 1 else self.pair if length == 2 else self.longer
+
+    def allows(self, length: int) -> bool:
+        return self.max_length is None or length <= self.max_length
+
+
+def as_fraction(number: float) -> Fraction:
+    """The decimal that was typed, not the binary float nearest to it: 0.14 of 50 is 7."""
+    return Fraction(str(number))

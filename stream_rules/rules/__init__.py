@@ -1,0 +1,1 @@
+"""Counts into rules, measures and rankings."""

@@ -1,0 +1,1 @@
+"""The ingester, engine and follower loops."""

@@ -1,0 +1,1 @@
+"""Redis and the embedded file: keys and formats."""

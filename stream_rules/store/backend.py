@@ -1,0 +1,90 @@
+"""The few primitives that every store gives: logs of blocks, hashes and a guarded write."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from stream_rules.base.errors import StreamRulesError
+
+
+class StoreUnavailable(StreamRulesError):
+    """The store is down, full or busy. A write that ends so may or may not have happened."""
+
+
+class Conflict(StreamRulesError):
+    """A write's guard did not hold, so nothing was written."""
+
+
+class HistoryChanged(StreamRulesError):
+    """A reader's last block is no longer in the log: it must read again from the start."""
+
+
+class Cursor(NamedTuple):
+    """A block's place. A restored store reuses positions, but never a token."""
+
+    position: int
+    token: str
+
+
+START = Cursor(0, "")
+
+
+class Block(NamedTuple):
+    cursor: Cursor
+    data: bytes
+
+
+class Replacement(NamedTuple):
+    """The blocks from position `first` to `last` become one block, which has the cursor `last`."""
+
+    log: str
+    first: int
+    last: Cursor
+    data: bytes
+
+
+@dataclass
+class Write:
+    """Changes that happen together or not at all. Repeating a write changes nothing more."""
+
+    # Guards. Each Replacement's `last` is one too.
+    expect_fields: dict[tuple[str, str], str | None] = field(default_factory=dict)  # None: absent
+    expect_heads: dict[str, Cursor] = field(default_factory=dict)  # the log's last block, or START
+    expect_blocks: dict[str, Cursor] = field(default_factory=dict)  # some block of the log
+    # Changes, made in this order.
+    clear: list[str] = field(default_factory=list)  # hashes to empty
+    fields: dict[str, Mapping[str, str | None]] = field(default_factory=dict)  # None: delete
+    increments: dict[tuple[str, str], int] = field(default_factory=dict)
+    replacements: list[Replacement] = field(default_factory=list)
+    appends: dict[str, bytes] = field(default_factory=dict)  # at the head's position plus one
+    token: str = field(default_factory=lambda: secrets.token_hex(8))  # of the appended blocks
+
+
+class Backend(Protocol):
+    """One shop's logs and hashes. Any thread may call any method."""
+
+    description: str  # where the store is, with no password
+
+    def write(self, write: Write) -> dict[str, Cursor]:
+        """Apply a write durably, and return the cursors of the blocks that it appended."""
+
+    def read(self, log: str, after: Cursor, max_bytes: int = 64 << 20) -> list[Block]:
+        """The blocks that follow `after`: at least one if there is any, then up to `max_bytes`.
+
+        Raises HistoryChanged unless `after` is START or a block of the log.
+        """
+
+    def head(self, log: str) -> Cursor:
+        """The log's last block, or START."""
+
+    def block_sizes(self, log: str) -> list[tuple[Cursor, int]]:
+        """Every block's cursor and length, in order."""
+
+    def fields(self, name: str, only: Sequence[str] | None = None) -> dict[str, str]:
+        """A hash, or those of the fields `only` that it has."""
+
+    def names(self) -> tuple[list[str], list[str]]:
+        """The names of the logs and of the hashes that hold anything."""
+
+    def close(self) -> None: ...

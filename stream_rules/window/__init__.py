@@ -1,0 +1,1 @@
+"""Events into baskets and sessions; what enters and leaves the window."""
