@@ -1,12 +1,13 @@
 """Baskets as two arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, distinct, offsets_of, pair_keys, spans, split_keys
+from stream_rules.base.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -43,3 +44,13 @@ class Baskets:
         named = [ids[code] for code in self.items.tolist()]
         bounds = self.offsets.tolist()
         return [named[bounds[row] : bounds[row + 1]] for row in range(len(self))]
+
+
+@dataclass(frozen=True)
+class DatedBaskets:
+    """Folded baskets, oldest first and none empty, with what their item codes stand for."""
+
+    baskets: Baskets
+    times: Array  # int64, ascending
+    vocabulary: Vocabulary
+    names: Mapping[str, str]  # by item id, where known

@@ -185,7 +185,7 @@ def _line_columns(
                 amounts[number] = line.quantity
     owners = owners_of(np.fromiter(map(len, lines), np.int32, len(lines)))
     is_refund, amount = (types == EventType.REFUND)[owners], amounts[spelling]
-    # Shops write a refund's quantity with either sign; an order's line at or below 0 is no purchase.
+    # Shops write a refund's quantity with either sign. An order's line of 0 or less is dropped.
     millionths = np.rint(np.where(is_refund, np.abs(amount), amount) * ONE)
     unnamed = np.isnan(amount)
     kept = unnamed | (millionths > 0)

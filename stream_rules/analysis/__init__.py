@@ -1,0 +1,1 @@
+"""Market-basket analysis, drift, segments and the backtest."""

@@ -1,0 +1,1 @@
+"""Item details, the item map, hides and pins."""
