@@ -6,7 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from stream_rules.base.arrays import Array, distinct, offsets_of, pair_keys, spans, split_keys
+from stream_rules.base.arrays import (
+    Array,
+    distinct,
+    offsets_of,
+    opens_run,
+    owners_of,
+    pair_keys,
+    spans,
+    split_keys,
+)
 from stream_rules.base.vocabulary import Vocabulary
 
 
@@ -22,6 +31,10 @@ class Baskets:
         """`total` baskets from (basket number, item code) lines in any order, with repeats."""
         owners, items = split_keys(distinct(pair_keys(owners, items)))
         return cls(offsets_of(np.bincount(owners, minlength=total)), items)
+
+    @classmethod
+    def blank(cls, total: int) -> "Baskets":
+        return cls(np.zeros(total + 1, np.int64), np.empty(0, np.int32))
 
     @classmethod
     def joined(cls, parts: Sequence["Baskets"]) -> "Baskets":
@@ -40,10 +53,50 @@ class Baskets:
         sizes = self.sizes[rows]
         return Baskets(offsets_of(sizes), self.items[spans(self.offsets[:-1][rows], sizes)])
 
+    def emptied_unless(self, kept: Array) -> "Baskets":
+        if kept.all():
+            return self
+        return Baskets(offsets_of(self.sizes * kept), self.items[np.repeat(kept, self.sizes)])
+
+    def recoded(self, targets: Array) -> "Baskets":
+        """With each item replaced by `targets[item]`, or left out where that is -1."""
+        items = targets[self.items]
+        kept = items >= 0
+        return Baskets.from_lines(owners_of(self.sizes)[kept], items[kept], len(self))
+
     def to_lists(self, ids: Sequence[str] | Array) -> list[list[str]]:
         named = [ids[code] for code in self.items.tolist()]
         bounds = self.offsets.tolist()
         return [named[bounds[row] : bounds[row + 1]] for row in range(len(self))]
+
+
+@dataclass(frozen=True)
+class Move:
+    """A change of the window. An empty row is a basket that was, or now is, outside."""
+
+    keys: Array  # distinct; a basket keeps its key while it is inside
+    before: Baskets
+    after: Baskets
+
+    @classmethod
+    def nothing(cls) -> "Move":
+        return cls(np.empty(0, np.int32), Baskets.blank(0), Baskets.blank(0))
+
+    def __bool__(self) -> bool:
+        return bool(len(self.before.items) or len(self.after.items))
+
+    def then(self, later: "Move") -> "Move":
+        """The net effect of this move and a later one."""
+        if not (self and later):
+            return self or later
+        keys = np.concatenate([self.keys, later.keys])
+        order = np.argsort(keys, kind="stable")
+        opens = opens_run(keys[order])
+        return Move(
+            keys[order[opens]],
+            Baskets.joined([self.before, later.before]).take(order[opens]),
+            Baskets.joined([self.after, later.after]).take(order[np.roll(opens, -1)]),
+        )
 
 
 @dataclass(frozen=True)

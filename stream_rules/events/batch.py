@@ -1,8 +1,8 @@
 """Many events as columns: what the log stores and the engine takes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -45,8 +45,7 @@ class EventBatch:
         if len(batches) < 2:
             return batches[0] if batches else cls.empty()
         item_ids = list(chain.from_iterable(batch.item_ids for batch in batches))
-        given_names = chain.from_iterable(batch.item_names for batch in batches)
-        names = {item: name for item, name in zip(item_ids, given_names, strict=True) if name}
+        names = dict(chain.from_iterable(batch.names().items() for batch in batches))
         vocabulary = Vocabulary()
         codes = vocabulary.encode(item_ids)
         firsts = offsets_of(np.array([len(batch.item_ids) for batch in batches]))[:-1]
@@ -65,13 +64,28 @@ class EventBatch:
             item_names=[names.get(item, "") for item in vocabulary.ids],
         )
 
-    def where(self, mask: Array) -> "EventBatch":
-        return self if mask.all() else self.take(np.flatnonzero(mask))
+    def names(self) -> dict[str, str]:
+        """The known names, by item id."""
+        named = zip(self.item_ids, self.item_names, strict=True)
+        return dict(compress(named, self.item_names))
+
+    def only(self, mask: Array) -> "EventBatch":
+        """The events where `mask` is true, with the same list of items."""
+        return self if mask.all() else self._rows(np.flatnonzero(mask))
 
     def take(self, rows: Array) -> "EventBatch":
         """The events at these indices, with only the items that they use."""
+        batch = self._rows(rows)
+        used = distinct(batch.items)
+        return replace(
+            batch,
+            items=np.searchsorted(used, batch.items).astype(np.int32),
+            item_ids=_picked(self.item_ids, used),
+            item_names=_picked(self.item_names, used),
+        )
+
+    def _rows(self, rows: Array) -> "EventBatch":
         lines = spans(offsets_of(self.sizes)[rows], self.sizes[rows])
-        used = distinct(self.items[lines])
         return EventBatch(
             types=self.types[rows],
             ids=_picked(self.ids, rows),
@@ -79,10 +93,10 @@ class EventBatch:
             updated=self.updated[rows],
             refund_ids=_picked(self.refund_ids, rows),
             sizes=self.sizes[rows],
-            items=np.searchsorted(used, self.items[lines]).astype(np.int32),
+            items=self.items[lines],
             quantities=self.quantities[lines],
-            item_ids=_picked(self.item_ids, used),
-            item_names=_picked(self.item_names, used),
+            item_ids=self.item_ids,
+            item_names=self.item_names,
         )
 
     def to_events(self) -> list[dict[str, Any]]:

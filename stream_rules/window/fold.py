@@ -1,0 +1,33 @@
+"""What a window needs of the folds that turn events into baskets."""
+
+from typing import NamedTuple, Protocol
+
+from stream_rules.base.arrays import Array
+from stream_rules.base.baskets import Baskets
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.events.batch import EventBatch
+
+
+class Folded(NamedTuple):
+    """The baskets that a batch touched, as they now stand. An empty one is no basket."""
+
+    keys: Array  # distinct
+    times: Array
+    baskets: Baskets
+
+
+class Fold(Protocol):
+    keys: Vocabulary  # the baskets' ids, which order those that have the same time
+
+    @staticmethod
+    def owners(batch: EventBatch) -> list[str]:
+        """Whose each event is: the order's, the session's or the visitor's."""
+
+    def add(self, batch: EventBatch, item_codes: Array) -> Folded:
+        """Take events of this fold's kind; `item_codes` are those of `batch.item_ids`."""
+
+    def forget_before(self, floor: int) -> tuple[Array, dict[str, int]]:
+        """Drop whole baskets from before `floor`.
+
+        Returns their keys, and by owner the time up to which its events went with them.
+        """

@@ -1,0 +1,120 @@
+"""One kind's window: which baskets enter, change and leave."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.base.baskets import Baskets, Move
+from stream_rules.base.ragged import RaggedStore
+from stream_rules.base.times import FOREVER, NEVER
+from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import EventType, Kind
+from stream_rules.window.fold import Fold
+from stream_rules.window.orders import OrderFold
+from stream_rules.window.sessions import SessionFold
+from stream_rules.window.spec import WindowSpec
+from stream_rules.window.timeline import Timeline
+
+_FOLDS: dict[Kind, type[OrderFold] | type[SessionFold]] = {
+    "bought": OrderFold,
+    "viewed": SessionFold,
+}
+
+
+def is_of_kind(batch: EventBatch, kind: Kind) -> Array:
+    is_click = batch.types >= EventType.SESSION_CLICK
+    return is_click & (batch.sizes > 0) if kind == "viewed" else ~is_click
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """Baskets as they stood, oldest first. Cheap to make, and safe to read in any thread."""
+
+    keys: Array
+    times: Array
+    contents: RaggedStore
+
+    def baskets(self) -> Baskets:
+        return _read(self.contents, self.keys)
+
+
+@dataclass(frozen=True)
+class Trim:
+    """The events of the baskets that a window has forgotten."""
+
+    kind: Kind
+    floor: int
+    cutoffs: dict[str, int]
+
+    def covers(self, batch: EventBatch) -> Array:
+        owners = _FOLDS[self.kind].owners(batch)
+        cutoffs = np.fromiter(map(self.cutoffs.get, owners, [NEVER] * len(owners)), np.int64)
+        covered: Array = is_of_kind(batch, self.kind) & (batch.times <= cutoffs)
+        return covered
+
+
+class Window:
+    """Keeps every basket from `floor` on; those that `spec` selects are inside."""
+
+    def __init__(self, kind: Kind, spec: WindowSpec, floor: int = NEVER) -> None:
+        self.kind, self.spec, self.floor = kind, spec, floor
+        self._fold: Fold = _FOLDS[kind]()
+        self._contents = RaggedStore(np.int32)
+        self._timeline = Timeline()
+
+    @property
+    def times(self) -> Array:
+        """The times of the baskets inside."""
+        return self._timeline.times[self._timeline.first :]
+
+    def slide(self, batch: EventBatch, item_codes: Array, now: int) -> Move:
+        """Fold in the batch's events of this kind, and move the old edge."""
+        move = self._add(batch, item_codes)
+        first = self.spec.first(self._timeline.times, now)
+        if first == self._timeline.first:
+            return move
+        keys = self._timeline.crossing(first)
+        contents, blank = _read(self._contents, keys), Baskets.blank(len(keys))
+        entering = first < self._timeline.first
+        self._timeline.move_edge(first)
+        return move.then(Move(keys, blank, contents) if entering else Move(keys, contents, blank))
+
+    def frozen(self, *, with_older: bool = False) -> Frozen:
+        """The baskets inside, or all that are kept."""
+        first = 0 if with_older else self._timeline.first
+        keys, times = self._timeline.keys[first:].copy(), self._timeline.times[first:].copy()
+        return Frozen(keys, times, self._contents.frozen())
+
+    def trim(self, keep: Iterable[WindowSpec], now: int, at_least: int) -> Trim | None:
+        """Forget what neither this window nor any of `keep` holds, if that is worth the work."""
+        times = self._timeline.times
+        first = min([self._timeline.first, *(spec.first(times, now) for spec in keep)])
+        if first == len(times):
+            return None
+        # A basket ahead of the clock must not lift the floor above orders that are yet to come.
+        floor = min(int(times[first]), now)
+        if np.searchsorted(times, floor) < max(at_least, len(times) // 8):
+            return None
+        self.floor = floor
+        keys, cutoffs = self._fold.forget_before(floor)
+        self._timeline.place(keys, np.full(len(keys), FOREVER), self._fold.keys.ids)
+        self._contents.clear(keys)
+        return Trim(self.kind, floor, cutoffs)
+
+    def _add(self, batch: EventBatch, item_codes: Array) -> Move:
+        wanted = is_of_kind(batch, self.kind)
+        if not wanted.any():
+            return Move.nothing()
+        keys, times, baskets = self._fold.add(batch.only(wanted), item_codes)
+        before = _read(self._contents, keys).emptied_unless(self._timeline.inside(keys))
+        self._contents.put(keys, baskets.sizes, [baskets.items])
+        counts = (baskets.sizes > 0) & (times >= self.floor)
+        self._timeline.place(keys, np.where(counts, times, FOREVER), self._fold.keys.ids)
+        return Move(keys, before, baskets.emptied_unless(self._timeline.inside(keys)))
+
+
+def _read(contents: RaggedStore, keys: Array) -> Baskets:
+    sizes, (items,) = contents.get(keys)
+    return Baskets(offsets_of(sizes), items)

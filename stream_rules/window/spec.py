@@ -1,0 +1,57 @@
+"""Which baskets a window holds."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Any
+
+from stream_rules.base.errors import BadInput
+from stream_rules.base.times import DAY, format_duration, parse_duration
+
+
+@dataclass(frozen=True)
+class WindowSpec:
+    """The baskets of the last `duration`, made up to `at_least` and cut down to `at_most`."""
+
+    duration: int | None = None
+    at_least: int = 0
+    at_most: int | None = None
+
+    @classmethod
+    def parse(cls, window: str | int | None) -> "WindowSpec":
+        """A duration (`90d`), a number of baskets (`50000`), `all`, or `auto` for the default."""
+        text = "auto" if window is None else str(window).strip().lower()
+        if text in _NAMED:
+            return _NAMED[text]
+        if text.isascii() and text.isdigit() and len(text) < 13 and int(text) > 0:
+            return cls(at_most=int(text))
+        try:
+            return cls(duration=parse_duration(text))
+        except BadInput:
+            raise BadInput(
+                f"{window!r} is not a window: use a duration such as 90d or 12h, "
+                "a number of baskets such as 50000, or all"
+            ) from None
+
+    def __str__(self) -> str:
+        for name, spec in _NAMED.items():
+            if spec == self:
+                return name
+        return format_duration(self.duration) if self.duration else str(self.at_most)
+
+    def doubled(self) -> "WindowSpec":
+        return WindowSpec(
+            self.duration and 2 * self.duration,
+            2 * self.at_least,
+            self.at_most and 2 * self.at_most,
+        )
+
+    def first(self, times: Any, now: int) -> int:
+        """The index of the window's oldest basket, given all baskets' ascending times."""
+        total, first = len(times), 0
+        if self.duration and total:
+            first = bisect_right(times, min(int(times[-1]), now) - self.duration)
+        first = min(first, total - self.at_least)
+        return max(first, 0, total - (self.at_most or total))
+
+
+_NAMED = {"auto": WindowSpec(365 * DAY, 50_000, 2_000_000), "all": WindowSpec()}

@@ -1,0 +1,98 @@
+"""All kept baskets in order of time, then id, with the window's old edge."""
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, with_room
+from stream_rules.base.times import FOREVER
+
+
+class Timeline:
+    """Changes rewrite only from their own time on, so orders that arrive in order cost little."""
+
+    def __init__(self) -> None:
+        self.first = 0  # the index of the window's oldest basket
+        self._size = 0
+        self._keys = np.empty(0, np.int32)
+        self._times = np.empty(0, np.int64)
+        self._time_of = np.empty(0, np.int64)  # by key; FOREVER for one that is not here
+        self._inside = np.empty(0, np.bool_)  # by key
+
+    @property
+    def keys(self) -> Array:
+        return self._keys[: self._size]
+
+    @property
+    def times(self) -> Array:
+        return self._times[: self._size]
+
+    def inside(self, keys: Array) -> Array:
+        """Whether each basket is at or after the edge."""
+        self._inside = with_room(self._inside, int(keys.max(initial=-1)) + 1)
+        inside: Array = self._inside[keys]
+        return inside
+
+    def place(self, keys: Array, times: Array, ids: Array) -> None:
+        """Put baskets at their times, or take them out (FOREVER). `ids` are by key."""
+        self._time_of = with_room(self._time_of, len(ids), FOREVER)
+        self._inside = with_room(self._inside, len(ids))
+        moved = self._time_of[keys] != times
+        keys, times = keys[moved], times[moved]
+        self._remove(keys[self._time_of[keys] != FOREVER])
+        if (arriving := times != FOREVER).any():
+            self._insert(keys[arriving], times[arriving], ids)
+
+    def crossing(self, first: int) -> Array:
+        """The baskets that moving the edge to `first` takes in or out."""
+        return self._keys[min(first, self.first) : max(first, self.first)].copy()
+
+    def move_edge(self, first: int) -> None:
+        self._inside[self.crossing(first)] = first < self.first
+        self.first = first
+
+    def _remove(self, keys: Array) -> None:
+        if not len(keys):
+            return
+        start = int(np.searchsorted(self.times, self._time_of[keys].min()))
+        self.first -= int(np.count_nonzero(~self._inside[keys]))
+        self._time_of[keys], self._inside[keys] = FOREVER, False
+        kept = self._time_of[self.keys[start:]] != FOREVER
+        self._rewrite(start, self.keys[start:][kept], self.times[start:][kept])
+
+    def _insert(self, keys: Array, times: Array, ids: Array) -> None:
+        order = _by_time_then_id(times, ids[keys])
+        keys, times = keys[order], times[order]
+        places = self._places(times, ids[keys], ids)
+        self._time_of[keys], self._inside[keys] = times, places >= self.first
+        self.first += int(np.count_nonzero(places < self.first))
+        start = int(places[0])
+        self._rewrite(
+            start,
+            np.insert(self.keys[start:], places - start, keys),
+            np.insert(self.times[start:], places - start, times),
+        )
+
+    def _places(self, times: Array, new_ids: Array, ids: Array) -> Array:
+        """Where new baskets belong: by time, then by bisecting the ids of those that tie."""
+        low: Array = np.searchsorted(self.times, times, "left")
+        high = np.searchsorted(self.times, times, "right")
+        while len(tied := np.flatnonzero(low < high)):
+            middle = (low[tied] + high[tied]) // 2
+            later = ids[self._keys[middle]] < new_ids[tied]
+            low[tied[later]], high[tied[~later]] = middle[later] + 1, middle[~later]
+        return low
+
+    def _rewrite(self, start: int, keys: Array, times: Array) -> None:
+        self._size = start + len(keys)
+        self._keys = with_room(self._keys, self._size)
+        self._times = with_room(self._times, self._size)
+        self._keys[start : self._size], self._times[start : self._size] = keys, times
+
+
+def _by_time_then_id(times: Array, ids: Array) -> Array:
+    order = np.argsort(times, kind="stable")
+    ties = np.flatnonzero(np.diff(times[order]) == 0)
+    if (ids[order[ties]] < ids[order[ties + 1]]).all():
+        return order
+    texts = ids.tolist()
+    order = np.array(sorted(range(len(texts)), key=texts.__getitem__))
+    return order[np.argsort(times[order], kind="stable")]
