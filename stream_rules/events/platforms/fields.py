@@ -1,0 +1,84 @@
+"""Reading a platform's fields. No error quotes a value, as any of them may be personal."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from stream_rules.base.errors import BadInput
+from stream_rules.base.times import format_time, parse_time
+from stream_rules.events.model import MAX_NAME_LENGTH, pseudonym
+
+Json = dict[str, Any]
+Text = str | int | None  # platforms write the same id or name now as text, now as a number
+Number = float | str | None
+
+_Shape = TypeVar("_Shape")
+_PLACEHOLDERS = frozenset({"", "(not set)", "undefined", "null"})
+_EPOCH_DIGITS = re.compile(r"[0-9]{9,18}")
+_YEAR = re.compile(r"[0-9]{4}")
+
+
+def read(payload: object, shape: type[_Shape], what: str) -> _Shape:
+    """The fields that `shape` names. All the others are left behind here."""
+    try:
+        return msgspec.convert(payload, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"not {what}: {error}") from None
+
+
+def first_usable(*values: Text) -> str:
+    """The first value that is neither blank nor a tracker's word for "missing", else ""."""
+    for value in values:
+        text = "" if value is None else str(value).strip()
+        if text.lower() not in _PLACEHOLDERS:
+            return text
+    return ""
+
+
+def moment(value: str | float, field: str, nudge: int = 0) -> str:
+    """A time in UTC, `nudge` microseconds later."""
+    if isinstance(value, str):
+        if _EPOCH_DIGITS.fullmatch(value):  # BigQuery writes its integers as text
+            value = int(value)
+        elif _YEAR.fullmatch(value):
+            value += "-01-01"
+    try:
+        return format_time(parse_time(value) + nudge)
+    except BadInput:
+        raise BadInput(f"`{field}` is not a time") from None
+
+
+def line(item: str, name: Text, quantity: Number) -> Json:
+    try:
+        amount = (
+            float(quantity) if isinstance(quantity, str) and first_usable(quantity) else quantity
+        )
+    except ValueError:
+        raise BadInput("a `quantity` is not a number") from None
+    return present(
+        id=item,
+        name=first_usable(name)[:MAX_NAME_LENGTH],
+        quantity=None if isinstance(amount, str) else amount,
+    )
+
+
+def present(**fields: object) -> Json:
+    """The fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None and value != ""}
+
+
+def derived_id(*facts: object) -> str:
+    """An id for a message that has none: the same facts give it again, and it shows none."""
+    return pseudonym(repr(facts))
+
+
+def refund_or_cancel(order: str, time: str, refund_id: str, lines: list[Json], given: int) -> Json:
+    """A tracker's refund. One that lists nothing takes back the whole order."""
+    if not order:
+        raise BadInput("a refund or cancel needs the id of its order")
+    if not given:
+        return present(type="cancel", id=order, time=time)
+    if not lines:
+        raise BadInput("none of the refund's items has an id or a name")
+    return present(type="refund", id=order, time=time, refund_id=refund_id, items=lines)

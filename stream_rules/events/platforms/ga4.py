@@ -1,0 +1,164 @@
+"""Google Analytics 4: Measurement Protocol requests and rows of the BigQuery export."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from stream_rules.events.model import MAX_ID_LENGTH, pseudonym
+from stream_rules.events.platforms.fields import (
+    Json,
+    Number,
+    Text,
+    derived_id,
+    first_usable,
+    line,
+    moment,
+    present,
+    read,
+    refund_or_cancel,
+)
+
+_TYPES = {"purchase": "order", "refund": "refund", "view_item": "view", "add_to_cart": "cart"}
+# What a request shares with all its events is read once for each, so it must be short.
+_Short = Annotated[str, Meta(max_length=MAX_ID_LENGTH)] | int | float | None
+
+
+class _Item(Struct):
+    item_id: Text = None
+    item_name: Text = None
+    quantity: Number = None
+
+
+class _Params(Struct):
+    transaction_id: Text = None
+    session_id: Text = None
+    ga_session_id: Text = None
+    items: list[_Item] | None = None
+
+
+class _Request(Struct):
+    events: list[object]
+    client_id: _Short = None
+    app_instance_id: _Short = None
+    user_id: _Short = None
+    timestamp_micros: _Short = None
+
+
+class _Event(Struct):
+    name: str
+    params: Json | None = None
+    timestamp_micros: _Short = None
+
+
+class _Part(Struct):
+    """One event of a request, as `split` gives it."""
+
+    event: _Event
+    index: int
+    client: str
+    timestamp_micros: _Short
+
+
+class _Value(Struct):
+    string_value: Text = None
+    int_value: Text = None
+
+
+class _Param(Struct):
+    key: str
+    value: _Value | None = None
+
+
+class _Ecommerce(Struct):
+    transaction_id: Text = None
+
+
+class _Row(Struct):
+    event_timestamp: _Short
+    user_pseudo_id: _Short = None
+    user_id: _Short = None
+    batch_event_index: int | None = None
+    event_params: list[_Param] = field(default_factory=list)
+    ecommerce: _Ecommerce | None = None
+    items: list[_Item] | None = None
+
+
+class _Named(Struct):
+    event_name: str
+
+
+def recognises(payload: Json) -> bool:
+    is_request = "events" in payload and ("client_id" in payload or "app_instance_id" in payload)
+    return is_request or ("event_name" in payload and "event_timestamp" in payload)
+
+
+def split(payload: Json) -> list[object]:
+    if "event_name" in payload:
+        return [payload]
+    request = read(payload, _Request, "a GA4 request or BigQuery row")
+    client = _client(request.client_id, request.app_instance_id, request.user_id)
+    shared = {"client": client, "timestamp_micros": request.timestamp_micros}
+    return [{"event": event, "index": at, **shared} for at, event in enumerate(request.events)]
+
+
+def translate(payload: Json, _topic: str | None, _received: int | None) -> list[Json]:
+    return _row_events(payload) if "event_name" in payload else _request_events(payload)
+
+
+def _request_events(payload: Json) -> list[Json]:
+    part = read(payload, _Part, "a GA4 event")
+    if part.event.name not in _TYPES:
+        return []
+    params = read(part.event.params or {}, _Params, "a GA4 event's `params`")
+    stamp = part.event.timestamp_micros or part.timestamp_micros
+    time = moment(stamp, "timestamp_micros") if stamp else ""
+    return _events(_TYPES[part.event.name], params, part.client, time, part.index)
+
+
+def _row_events(payload: Json) -> list[Json]:
+    name = read(payload, _Named, "a GA4 BigQuery row").event_name
+    if name not in _TYPES:
+        return []
+    row = read(payload, _Row, "a GA4 BigQuery row")
+    values = {
+        param.key: first_usable(param.value.string_value, param.value.int_value)
+        for param in row.event_params
+        if param.value
+    }
+    transaction_id = row.ecommerce.transaction_id if row.ecommerce else None
+    params = _Params(
+        transaction_id=first_usable(transaction_id, values.get("transaction_id")),
+        ga_session_id=values.get("ga_session_id"),
+        items=row.items,
+    )
+    time = moment(row.event_timestamp or "", "event_timestamp")
+    client = _client(row.user_pseudo_id, row.user_id)
+    return _events(_TYPES[name], params, client, time, row.batch_event_index or 0)
+
+
+def _client(*ids: _Short) -> str:
+    return first_usable(*(str(each) for each in ids if each is not None))
+
+
+def _events(event_type: str, params: _Params, client: str, time: str, index: int) -> list[Json]:
+    items = params.items or []
+    lines = [
+        # GA4 reads a missing quantity as 1, in a refund too.
+        {"quantity": 1} | line(item, each.item_name, each.quantity)
+        for each in items
+        if (item := first_usable(each.item_id, each.item_name))
+    ]
+    if event_type in ("view", "cart"):
+        if not client:  # the visitor refused cookies, so clicks cannot be joined
+            return []
+        # A session's id is the second in which it began, which other visitors share.
+        session = first_usable(params.session_id, params.ga_session_id)
+        whose = (
+            {"session": derived_id(client, session)} if session else {"visitor": pseudonym(client)}
+        )
+        return [present(type=event_type, time=time, items=lines, **whose)]
+    order_id = first_usable(params.transaction_id)
+    own_id = time and derived_id("ga4", client, time, index, lines)
+    if event_type == "order":
+        return [present(type="order", id=order_id or own_id, time=time, items=lines)]
+    return [refund_or_cancel(order_id, time, own_id, lines, len(items))]

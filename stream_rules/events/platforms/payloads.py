@@ -1,0 +1,105 @@
+"""Any platform's message into events."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from stream_rules.base.errors import BadInput
+from stream_rules.events.intake import Intake
+from stream_rules.events.platforms import ga4, segment, shopify, woocommerce
+from stream_rules.events.platforms.fields import Json
+from stream_rules.events.platforms.webhook import Platform, is_ping
+
+MAX_MESSAGE_EVENTS = 10_000
+
+_RECOGNISERS: dict[Platform, Callable[[Json], bool]] = {
+    "woocommerce": woocommerce.recognises,
+    "shopify": shopify.recognises,
+    "segment": segment.recognises,
+    "ga4": ga4.recognises,
+}
+_TRANSLATORS = {
+    "woocommerce": woocommerce.translate,
+    "shopify": shopify.translate,
+    "segment": segment.translate,
+    "ga4": ga4.translate,
+}
+_SPLITTERS = {"segment": segment.split, "ga4": ga4.split}
+_NATIVE_TYPES = ("order", "refund", "cancel", "view", "cart")
+
+
+def recognise(payload: Json) -> Platform | None:
+    """The platform that wrote this object. None for our own events, whatever else they carry."""
+    is_order = "item" in payload or ("items" in payload and "event_name" not in payload)
+    if is_order or payload.get("type") in _NATIVE_TYPES:
+        return None
+    return next((name for name, knows in _RECOGNISERS.items() if knows(payload)), None)
+
+
+def translate(
+    platform: Platform, payload: Json, topic: str | None = None, time: int | None = None
+) -> list[Json]:
+    """The payload's events, with only the fields that we use; none if it is of no use.
+
+    With no `topic`, the payload's shape says what it is. `time` is when it was received.
+    A batch with one bad event raises BadInput: `add_payload` takes the rest.
+    """
+    parts = _parts(platform, payload)
+    return [event for part in parts for event in _TRANSLATORS[platform](_object(part), topic, time)]
+
+
+def add_payload(
+    intake: Intake,
+    platform: Platform,
+    message: bytes,
+    source: str,
+    position: int,
+    topic: str | None = None,
+    time: int | None = None,
+    order_id: str | None = None,
+) -> None:
+    """Feed a payload, or an array of them. What is bad is rejected, and the rest goes in.
+
+    `time` is when the message was received. `order_id` names the message's place in a topic or
+    file, for a purchase with neither an id nor a time to derive one from.
+    """
+    if is_ping(platform, message):
+        return
+    try:
+        parts = _parts(platform, msgspec.json.decode(message))
+        for index, part in enumerate(parts):
+            try:
+                events = _TRANSLATORS[platform](_object(part), topic, time)
+            except BadInput as error:
+                if len(parts) == 1:
+                    raise
+                reason = f"event {index} of the batch: {error}"
+                intake.reject_unread(msgspec.json.encode(part), source, position, reason)
+                continue
+            for event in events:
+                intake.add_object(event, source, position, time, order_id and f"{order_id}/{index}")
+    except RecursionError:
+        intake.reject_unread(message, source, position, "the message is nested too deeply")
+    except UnicodeError:
+        intake.reject_unread(message, source, position, "the text is not valid UTF-8")
+    except (BadInput, msgspec.DecodeError) as error:
+        intake.reject_unread(message, source, position, str(error))
+
+
+def _parts(platform: Platform, message: object) -> list[object]:
+    """The pieces of a message that stand or fall alone."""
+    parts: list[object] = []
+    for payload in message if isinstance(message, list) else [message]:
+        if platform in _SPLITTERS and isinstance(payload, dict):
+            parts += _SPLITTERS[platform](payload)
+        else:
+            parts.append(payload)
+        if len(parts) > MAX_MESSAGE_EVENTS:
+            raise BadInput(f"the message holds more than {MAX_MESSAGE_EVENTS:,} events")
+    return parts
+
+
+def _object(part: object) -> Json:
+    if not isinstance(part, dict):
+        raise BadInput("a payload must be a JSON object")
+    return part

@@ -1,0 +1,107 @@
+"""Segment's track calls, as its e-commerce spec names them."""
+
+from msgspec import Struct
+
+from stream_rules.base.errors import BadInput
+from stream_rules.events.model import pseudonym
+from stream_rules.events.platforms.fields import (
+    Json,
+    Number,
+    Text,
+    derived_id,
+    first_usable,
+    line,
+    moment,
+    present,
+    read,
+    refund_or_cancel,
+)
+
+# The second name of each is from the first version of the spec.
+_TYPES = {
+    "ordercompleted": "order",
+    "completedorder": "order",
+    "orderrefunded": "refund",
+    "refundedorder": "refund",
+    "ordercancelled": "cancel",
+    "ordercanceled": "cancel",
+    "productviewed": "view",
+    "viewedproduct": "view",
+    "productadded": "cart",
+    "addedproduct": "cart",
+}
+_CALLS = ("track", "identify", "page", "screen", "group", "alias", "delete")
+
+
+class _Product(Struct):
+    product_id: Text = None
+    productId: Text = None
+    id: Text = None
+    sku: Text = None
+    name: Text = None
+    quantity: Number = None
+
+    @property
+    def item(self) -> str:
+        return first_usable(self.product_id, self.productId, self.id, self.sku, self.name)
+
+
+class _Order(Struct):
+    order_id: Text = None
+    orderId: Text = None
+    refund_id: Text = None
+    products: list[_Product] | None = None
+
+
+class _Call(Struct):
+    type: str
+    event: Text = None
+
+
+class _Track(Struct, rename="camel"):
+    properties: Json
+    message_id: Text = None
+    anonymous_id: Text = None
+    user_id: Text = None
+    timestamp: str | float | None = None
+    received_at: str | float | None = None
+
+
+class _Batch(Struct):
+    batch: list[object]
+
+
+def recognises(payload: Json) -> bool:
+    return payload.get("type") in _CALLS or isinstance(payload.get("batch"), list)
+
+
+def split(payload: Json) -> list[object]:
+    return read(payload, _Batch, "a Segment batch").batch if "batch" in payload else [payload]
+
+
+def translate(payload: Json, _topic: str | None, _received: int | None) -> list[Json]:
+    if payload.get("type") not in _CALLS:
+        raise BadInput(f"not a Segment call: its `type` must be one of {', '.join(_CALLS)}")
+    call = read(payload, _Call, "a Segment call")
+    event_type = _TYPES.get(str(call.event).lower().replace(" ", "").replace("_", ""))
+    if call.type != "track" or event_type is None:
+        return []
+    track = read(payload, _Track, "a Segment track call")
+    stamp = track.timestamp or track.received_at
+    time = moment(stamp, "timestamp") if stamp else ""
+    who = first_usable(track.anonymous_id, track.user_id)
+    if event_type in ("view", "cart"):
+        product = read(track.properties, _Product, "a Segment product")
+        item = product.item and line(product.item, product.name, None)
+        return [present(type=event_type, time=time, visitor=who and pseudonym(who), item=item)]
+    order = read(track.properties, _Order, "a Segment order")
+    order_id, products = first_usable(order.order_id, order.orderId), order.products or []
+    lines = [line(each.item, each.name, each.quantity) for each in products if each.item]
+    if message_id := first_usable(track.message_id):
+        own_id = derived_id("segment", message_id)
+    else:
+        own_id = time and derived_id("segment", who, time, lines)
+    if event_type == "order":
+        return [present(type="order", id=order_id or own_id, time=time, items=lines)]
+    listed = len(products) if event_type == "refund" else 0
+    return [refund_or_cancel(order_id, time, first_usable(order.refund_id, own_id), lines, listed)]

@@ -1,0 +1,93 @@
+"""WooCommerce's order webhooks.
+
+Any status can follow any other, so nothing here is permanent: each message is a snapshot, and
+an order that is no sale at present is a snapshot with no items.
+"""
+
+import html
+
+from msgspec import Struct
+
+from stream_rules.base.errors import BadInput
+from stream_rules.base.times import format_time
+from stream_rules.events.platforms.fields import (
+    Json,
+    Number,
+    Text,
+    first_usable,
+    line,
+    moment,
+    read,
+)
+
+_UNPAID = ("auto-draft", "draft", "checkout-draft", "pending")
+_UNDONE = ("cancelled", "refunded", "trash")
+_NO_SALE = frozenset((*_UNPAID, "failed", *_UNDONE))
+# Times are whole seconds. Within one, the status that comes later in an order's life wins.
+_STAGES = {**dict.fromkeys(_UNPAID, 0), "on-hold": 1, "failed": 2, **dict.fromkeys(_UNDONE, 4)}
+_PAID_STAGE = 3  # processing, completed, and the statuses that plugins add
+
+
+class _Line(Struct):
+    product_id: int | None = None
+    sku: Text = None
+    name: Text = None
+    parent_name: Text = None
+    quantity: Number = None
+
+
+class _Order(Struct):
+    id: int
+    status: str
+    line_items: list[_Line]
+    date_created_gmt: str
+    date_modified_gmt: str | None = None
+
+
+class _Deleted(Struct):
+    id: int
+
+
+def recognises(payload: Json) -> bool:
+    return "line_items" in payload and "date_created_gmt" in payload
+
+
+def translate(payload: Json, topic: str | None, received: int | None) -> list[Json]:
+    if payload.keys() == {"webhook_id"} or (topic and not topic.startswith("order.")):
+        return []
+    if topic == "order.deleted":
+        return [_deletion(payload, received)]
+    order = read(payload, _Order, "a WooCommerce order")
+    modified = order.date_modified_gmt or order.date_created_gmt
+    return [
+        {
+            "type": "order",
+            "id": str(order.id),
+            "time": moment(order.date_created_gmt, "date_created_gmt"),
+            "updated": moment(
+                modified, "date_modified_gmt", _STAGES.get(order.status, _PAID_STAGE)
+            ),
+            "items": [] if order.status in _NO_SALE else _lines(order),
+        }
+    ]
+
+
+def _lines(order: _Order) -> list[Json]:
+    lines = []
+    for each in order.line_items:
+        name = html.unescape(first_usable(each.parent_name, each.name))
+        if item := first_usable(each.product_id or None, each.sku, name):  # 0 once it is deleted
+            lines.append(line(item, name, each.quantity))
+    return lines
+
+
+def _deletion(payload: Json, received: int | None) -> Json:
+    # The topic is not signed, so a signed order must not pass for its own deletion.
+    if payload.keys() != {"id"}:
+        raise BadInput("not a WooCommerce deletion: it must hold an `id` and nothing else")
+    order = str(read(payload, _Deleted, "a WooCommerce deletion").id)
+    if received is None:
+        return {"type": "cancel", "id": order}
+    # The order may be restored from the bin, and the message carries no time of its own.
+    time = format_time(received)
+    return {"type": "order", "id": order, "time": time, "updated": time, "items": []}
