@@ -17,7 +17,7 @@ class Orders:
     """Which order holds which product."""
 
     def __init__(self, shop, batch):
-        orders = batch.where(batch.types == EventType.ORDER)
+        orders = batch.only(batch.types == EventType.ORDER)
         self.times, self.sizes = orders.times, orders.sizes
         owners = owners_of(orders.sizes)
         self.held = {product.id: np.zeros(len(orders), bool) for product in shop.products}
@@ -131,7 +131,7 @@ def test_a_later_run_repeats_the_orders_and_supersedes_them():
 
     first = shop.history(9)
     later = SimulatedShop(NOW + 2 * DAY + HOUR).history(11)
-    shared = later.where(later.times < NOW)
+    shared = later.only(later.times < NOW)
     assert list(map(essence, first.to_events())) == list(map(essence, shared.to_events()))
     assert (shared.updated > first.updated)[first.types == EventType.ORDER].all()
 

@@ -103,7 +103,7 @@ class SimulatedShop:
         orders = _batch(EventType.ORDER, ids, times, sizes, items, quantities * ONE, updated)
         refunds = _batch(EventType.REFUND, ids, later, ones, firsts, ones * ALL)
         cancels = _batch(EventType.CANCEL, ids, later, ones * 0, firsts[:0], ones[:0])
-        return [orders, refunds.where(fates < _REFUNDED), cancels.where(fates > 1 - _CANCELLED)]
+        return [orders, refunds.only(fates < _REFUNDED), cancels.only(fates > 1 - _CANCELLED)]
 
     def _clicks(self, period: _Period) -> EventBatch:
         random, starts = period.random, period.times(_SESSIONS_AN_ORDER)
