@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import format_time
+from stream_rules.events.model import MAX_NAME_LENGTH
 from stream_rules.events.platforms.fields import (
     Json,
     Number,
@@ -75,7 +76,7 @@ def translate(payload: Json, topic: str | None, received: int | None) -> list[Js
 def _lines(order: _Order) -> list[Json]:
     lines = []
     for each in order.line_items:
-        name = html.unescape(first_usable(each.parent_name, each.name))
+        name = html.unescape(first_usable(each.parent_name, each.name)[:MAX_NAME_LENGTH])
         if item := first_usable(each.product_id or None, each.sku, name):  # 0 once it is deleted
             lines.append(line(item, name, each.quantity))
     return lines

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_rules.base.arrays import Array, owners_of
-from stream_rules.sources.simulated.planted import BUNDLES, Change
+from stream_rules.sources.simulated.planted import BUNDLES, Bundle, Change
 from stream_rules.sources.simulated.products import PRODUCTS
 
 _MEAN_PICKS = 3.2  # beside the item that the shopper came for, and bundles
@@ -26,7 +26,8 @@ class Shoppers:
     def __init__(self, changes: Sequence[Change]) -> None:
         self._changes = changes
         weights = _shares(np.array([product.popularity for product in PRODUCTS]))
-        planted = _columns([item for each in (*BUNDLES, *changes) for item in each.antecedent])
+        rules: list[Bundle | Change] = [*BUNDLES, *changes]
+        planted = _columns([item for rule in rules for item in rule.antecedent])
         weights[planted] = np.maximum(weights[planted], _LEAST_ANTECEDENT_SHARE)
         self._picks = _pulled(weights, _DEPARTMENTS, _DEPARTMENT_PULL).astype(np.float32)
         # A shopper's first item is always on sale, so no basket is empty.
