@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.needs import missing
+from tests.servers import RedisServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -20,3 +21,21 @@ def data_dir():
     if not folder.is_dir():
         missing("the public data sets: set STREAM_RULES_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    """One for each test process. A test that kills or reconfigures Redis starts its own."""
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(params=["file", "redis"])
+def store_location(request, tmp_path):
+    """A `--store` that holds nothing yet, of each kind."""
+    if request.param == "file":
+        return str(tmp_path / "store.db")
+    server = request.getfixturevalue("redis_server")
+    with server.client() as client:
+        client.flushall()
+    return server.url

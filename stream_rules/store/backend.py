@@ -28,6 +28,7 @@ class Cursor(NamedTuple):
 
 
 START = Cursor(0, "")
+REMEMBERED_WRITES = 10_000  # a repeat is recognised for at least this many later writes
 
 
 class Block(NamedTuple):

@@ -1,0 +1,39 @@
+"""From a `--store` option to a back end."""
+
+import re
+from pathlib import Path
+
+from stream_rules.base.errors import BadInput
+from stream_rules.store.backend import Backend
+from stream_rules.store.sqlite_backend import SqliteBackend
+
+_SHOP_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://|(rediss?):")
+_REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+
+
+def open_backend(
+    location: str, shop: str = "default", *, volatile: bool = False, create: bool = True
+) -> Backend:
+    """Open one shop in a Redis or in a file.
+
+    `volatile` accepts a Redis that may lose writes; `create` makes the file if it is missing.
+    Raises BadInput if trying again cannot help, and StoreUnavailable if it can.
+    """
+    if not _SHOP_NAME.fullmatch(shop):
+        raise BadInput(
+            f"the shop name {shop[:80]!r} must be 1 to 64 letters, digits, '.', '_' or '-', "
+            "starting with a letter or digit"
+        )
+    if location.startswith(_REDIS_SCHEMES):
+        from stream_rules.store.redis_opening import open_redis
+
+        return open_redis(location, shop, volatile=volatile)
+    if not location or _SCHEME.match(location):
+        # The rest of a URL may hold a password.
+        given = f"starts with {location.partition(':')[0]!r}" if location else "is empty"
+        raise BadInput(
+            f"the store's location {given}: give a file's path, "
+            f"or a URL that starts with one of {', '.join(_REDIS_SCHEMES)}"
+        )
+    return SqliteBackend(Path(location).expanduser(), shop, create=create)

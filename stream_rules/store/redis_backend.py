@@ -1,0 +1,290 @@
+"""The store's primitives on Redis. Every call but `names` is one round trip.
+
+Keys start with `stream-rules:{SHOP}:`, braces included, and go on with:
+
+    NAME                        a hash, as it is
+    NAME#index                  a log's order: a sorted set of "POSITION:TOKEN", by position
+    NAME#blocks                 a log's data: a hash from "POSITION:TOKEN" to the block
+    #receipts, #older-receipts  hashes from a recent write's token to its result
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+import msgspec
+import redis
+
+from stream_rules.store.backend import (
+    REMEMBERED_WRITES,
+    START,
+    Block,
+    Conflict,
+    Cursor,
+    HistoryChanged,
+    StoreUnavailable,
+    Write,
+)
+
+_ARGUMENTS_PER_COMMAND = 4000  # Lua unpacks fewer than 8,000 values
+_BULK_BYTES = 1 << 20  # a larger write is given longer to answer
+
+# Redis undoes nothing when a script fails, so whatever can fail comes before the first change.
+# The shebang makes a full, read-only or misconfigured Redis refuse the script before it starts.
+#
+# KEYS     the receipts, the older receipts, then every key that the plan names by its number
+# ARGV[1]  the plan, as JSON: see _Plan. A log's data is the key after its index
+# ARGV[2:] the blocks, which the plan names by their number
+# Returns  the appended blocks' positions as one text, or nil if a guard does not hold
+_WRITE = """#!lua
+local call, plan = redis.call, cjson.decode(ARGV[1])
+local receipt = call('HGET', KEYS[1], plan.token) or call('HGET', KEYS[2], plan.token)
+if receipt then return receipt end
+
+local function head(log) return call('ZRANGE', KEYS[log], -1, -1)[1] or '0:' end
+local function put(log, position, token, block)
+  local id = position .. ':' .. token
+  call('ZADD', KEYS[log], position, id)
+  call('HSET', KEYS[log + 1], id, ARGV[block])
+end
+
+for key, kind in ipairs(plan.kinds) do
+  local found = call('TYPE', KEYS[key]).ok
+  if found ~= kind and found ~= 'none' then
+    return redis.error_reply('WRONGTYPE ' .. KEYS[key] .. ' is not a ' .. kind)
+  end
+end
+for _, guard in ipairs(plan.fields) do
+  if call('HGET', KEYS[guard.key], guard.field) ~= guard.value then return false end
+end
+for _, guard in ipairs(plan.heads) do
+  if head(guard.log) ~= guard.id then return false end
+end
+for _, guard in ipairs(plan.blocks) do
+  if not call('ZSCORE', KEYS[guard.log], guard.id) then return false end
+end
+for _, counter in ipairs(plan.counters) do
+  local value = call('HGET', KEYS[counter.key], counter.field) or '0'
+  if value ~= '0' and not string.match(value, '^-?[1-9]%d*$') then
+    return redis.error_reply('ERR ' .. counter.field .. ' is not an integer')
+  end
+end
+
+for _, command in ipairs(plan.commands) do
+  call(command.name, KEYS[command.key], unpack(command.arguments))
+end
+for _, new in ipairs(plan.replacements) do
+  for _, id in ipairs(call('ZRANGEBYSCORE', KEYS[new.log], new.first, new.last)) do
+    call('HDEL', KEYS[new.log + 1], id)
+  end
+  call('ZREMRANGEBYSCORE', KEYS[new.log], new.first, new.last)
+  put(new.log, new.last, new.token, new.block)
+end
+local positions = {}
+for i, new in ipairs(plan.appends) do
+  positions[i] = string.format('%d', string.match(head(new.log), '^%d+') + 1)
+  put(new.log, positions[i], plan.token, new.block)
+end
+
+receipt = table.concat(positions, ' ')
+if call('HLEN', KEYS[1]) >= plan.remembered then call('RENAME', KEYS[1], KEYS[2]) end
+call('HSET', KEYS[1], plan.token, receipt)
+return receipt
+"""
+
+# KEYS     a log's index and data
+# ARGV     the id of the block to read after ("0:" for the start), the most bytes to return
+# Returns  ids and blocks in turn, or nil if the log has no such block
+_READ = """#!lua flags=no-writes
+local rank = ARGV[1] == '0:' and -1 or redis.call('ZRANK', KEYS[1], ARGV[1])
+if not rank then return false end
+local found, room = {}, tonumber(ARGV[2])
+repeat
+  local ids = redis.call('ZRANGE', KEYS[1], rank + 1, rank + 256)
+  for _, id in ipairs(ids) do
+    room = room - redis.call('HSTRLEN', KEYS[2], id)
+    if room < 0 and #found > 0 then return found end
+    found[#found + 1] = id
+    found[#found + 1] = redis.call('HGET', KEYS[2], id)
+  end
+  rank = rank + 256
+until #ids < 256
+return found
+"""
+
+# KEYS     a log's index and data
+# Returns  ids and lengths in turn
+_BLOCK_SIZES = """#!lua flags=no-writes
+local found = {}
+for i, id in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1)) do
+  found[2 * i - 1] = id
+  found[2 * i] = redis.call('HSTRLEN', KEYS[2], id)
+end
+return found
+"""
+
+
+class RedisBackend:
+    def __init__(
+        self,
+        client: redis.Redis,
+        shop: str,
+        description: str,
+        bulk_client: redis.Redis | None = None,
+    ) -> None:
+        """`bulk_client` has a longer timeout, and takes the large writes."""
+        self.description = description
+        self._prefix = f"stream-rules:{{{shop}}}:"
+        self._client: Any = client
+        self._bulk_client = bulk_client or client
+        self._write = client.register_script(_WRITE)
+        self._read = client.register_script(_READ)
+        self._block_sizes = client.register_script(_BLOCK_SIZES)
+
+    def write(self, write: Write) -> dict[str, Cursor]:
+        plan = _Plan(write)
+        keys = [self._prefix + name for name in plan.keys]
+        is_bulk = sum(map(len, plan.arguments)) > _BULK_BYTES
+        with self._reaching():
+            receipt = self._write(keys, plan.arguments, self._bulk_client if is_bulk else None)
+        if receipt is None:
+            raise Conflict("the store was changed by another writer")
+        return {
+            log: Cursor(int(position), write.token)
+            for log, position in zip(write.appends, receipt.split(), strict=True)
+        }
+
+    def read(self, log: str, after: Cursor, max_bytes: int = 64 << 20) -> list[Block]:
+        with self._reaching():
+            found = self._read(self._log_keys(log), [_id(after), max_bytes])
+        if found is None:
+            raise HistoryChanged(f"the log {log} no longer has block {after.position}")
+        return list(map(Block, map(_cursor, found[::2]), found[1::2]))
+
+    def head(self, log: str) -> Cursor:
+        with self._reaching():
+            last = self._client.zrange(self._log_keys(log)[0], -1, -1)
+        return _cursor(last[0]) if last else START
+
+    def block_sizes(self, log: str) -> list[tuple[Cursor, int]]:
+        with self._reaching():
+            found = self._block_sizes(self._log_keys(log))
+        return list(zip(map(_cursor, found[::2]), found[1::2], strict=True))
+
+    def fields(self, name: str, only: Sequence[str] | None = None) -> dict[str, str]:
+        key = self._prefix + name
+        with self._reaching():
+            if only is None:
+                found = self._client.hgetall(key)
+                return {field.decode(): value.decode() for field, value in found.items()}
+            values = self._client.hmget(key, list(only)) if only else []
+        pairs = zip(only, values, strict=True)
+        return {field: value.decode() for field, value in pairs if value is not None}
+
+    def names(self) -> tuple[list[str], list[str]]:
+        with self._reaching():
+            keys = set(self._client.scan_iter(match=self._prefix + "*", count=1000))
+        names = [key.decode().removeprefix(self._prefix) for key in keys]
+        logs = [name.removesuffix("#index") for name in names if name.endswith("#index")]
+        return sorted(logs), sorted(name for name in names if "#" not in name)
+
+    def close(self) -> None:
+        self._client.close()
+        self._bulk_client.close()
+
+    def _log_keys(self, log: str) -> list[str]:
+        return [self._prefix + name for name in _log_names(log)]
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except redis.RedisError as error:
+            message = f"the Redis at {self.description} is unavailable: {error}"
+            raise StoreUnavailable(message) from error
+
+
+class _Plan:
+    """A write as the keys and arguments of the script, which counts both from 1."""
+
+    def __init__(self, write: Write) -> None:
+        self.keys = ["#receipts", "#older-receipts"]
+        self.arguments = [b""]
+        self._kinds = ["hash", "hash"]
+        expected = [guard for guard in write.expect_blocks.items() if guard[1] != START]
+        expected += [(new.log, new.last) for new in write.replacements]
+        plan = {
+            "token": write.token,
+            "remembered": REMEMBERED_WRITES,
+            "kinds": self._kinds,
+            "fields": [
+                {"key": self._key(name), "field": field, "value": False if value is None else value}
+                for (name, field), value in write.expect_fields.items()
+            ],
+            "heads": [self._guard(*guard) for guard in write.expect_heads.items()],
+            "blocks": [self._guard(*guard) for guard in expected],
+            "counters": [
+                {"key": self._key(name), "field": field} for name, field in write.increments
+            ],
+            "commands": [
+                {"name": command, "key": self._key(name), "arguments": arguments}
+                for command, name, arguments in _hash_commands(write)
+            ],
+            "replacements": [
+                self._block(new.log, new.data)
+                | {"first": str(new.first), "last": str(new.last.position), "token": new.last.token}
+                for new in write.replacements
+            ],
+            "appends": [self._block(log, data) for log, data in write.appends.items()],
+        }
+        self.arguments[0] = msgspec.json.encode(plan)
+
+    def _key(self, name: str, kind: str = "hash") -> int:
+        if name not in self.keys:
+            self.keys.append(name)
+            self._kinds.append(kind)
+        return self.keys.index(name) + 1
+
+    def _log(self, log: str) -> int:
+        index, blocks = _log_names(log)
+        number = self._key(index, "zset")
+        self._key(blocks)
+        return number
+
+    def _guard(self, log: str, cursor: Cursor) -> dict[str, object]:
+        return {"log": self._log(log), "id": _id(cursor)}
+
+    def _block(self, log: str, data: bytes) -> dict[str, object]:
+        self.arguments.append(data)
+        return {"log": self._log(log), "block": len(self.arguments)}
+
+
+def _hash_commands(write: Write) -> Iterator[tuple[str, str, list[Any]]]:
+    for name in write.clear:
+        yield "UNLINK", name, []
+    for name, fields in write.fields.items():
+        for command, arguments in _field_commands(fields):
+            for start in range(0, len(arguments), _ARGUMENTS_PER_COMMAND):
+                yield command, name, arguments[start : start + _ARGUMENTS_PER_COMMAND]
+    for (name, field), amount in write.increments.items():
+        yield "HINCRBY", name, [field, str(amount)]
+
+
+def _field_commands(fields: Mapping[str, str | None]) -> list[tuple[str, list[Any]]]:
+    deleted = [field for field, value in fields.items() if value is None]
+    kept = [pair for pair in fields.items() if pair[1] is not None] if deleted else fields.items()
+    return [("HDEL", deleted), ("HSET", list(chain.from_iterable(kept)))]
+
+
+def _log_names(log: str) -> tuple[str, str]:
+    return f"{log}#index", f"{log}#blocks"
+
+
+def _id(cursor: Cursor) -> str:
+    return f"{cursor.position}:{cursor.token}"
+
+
+def _cursor(block_id: bytes) -> Cursor:
+    position, _, token = block_id.decode().partition(":")
+    return Cursor(int(position), token)
