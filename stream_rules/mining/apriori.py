@@ -1,0 +1,104 @@
+"""Full mining: every frequent itemset of some baskets, within a budget."""
+
+from collections import deque
+from threading import Lock
+
+import numpy as np
+
+from stream_rules.base.arrays import Array
+from stream_rules.base.baskets import Baskets
+from stream_rules.base.jit import in_threads, thread_count
+from stream_rules.mining.counts import Counts, Level, basket_weights, item_totals
+from stream_rules.mining.ledger import Ledger
+from stream_rules.mining.partitions import Miner, Partitions
+from stream_rules.mining.table import Table, dictionary_order
+from stream_rules.mining.thresholds import MiningOptions, Thresholds
+
+_STEPS_PER_THREAD = 200_000  # less work than this is not worth a thread
+_RUNS_PER_THREAD = 6
+_STEPS_PER_RUN = 4_000_000  # threads learn of each other's itemsets between runs
+_MOST_RUNS = 256
+
+
+def count_itemsets(baskets: Baskets, item_total: int, options: MiningOptions) -> Counts:
+    """The counts at the thresholds asked for or, if those do not fit, the lowest that do."""
+    item_counts, masses = item_totals(baskets, item_total)
+    ledger = Ledger(options, len(baskets), item_counts)
+    partitions = Partitions.of(
+        baskets.offsets,
+        baskets.items,
+        item_counts,
+        ledger.thresholds.pair,
+        basket_weights(baskets.sizes),
+    )
+    tables = mine_partitions(partitions, ledger, partitions.items)
+    del partitions
+    levels = tuple(Level.of(table.take(dictionary_order(table.items))) for table in tables)
+    return Counts(ledger.thresholds, np.bincount(baskets.sizes), item_counts, masses, levels)
+
+
+def mine_partitions(
+    partitions: Partitions, ledger: Ledger, code_of: Array, *, give_up: bool = False
+) -> list[Table]:
+    """The itemsets that meet the ledger's final thresholds, pairs first, in the codes `code_of`.
+
+    Where codes fall as ranks rise, the rows are in dictionary order. With `give_up`, nothing is
+    kept once a minimum has risen: only the thresholds that fit are still sought.
+    """
+    asked, steps = ledger.thresholds, int(partitions.steps.sum())
+    threads = max(1, min(thread_count(), steps // _STEPS_PER_THREAD))
+    run_total = max(_RUNS_PER_THREAD * threads if threads > 1 else 1, steps // _STEPS_PER_RUN)
+    waiting = deque(partitions.runs(min(run_total, _MOST_RUNS)))
+    if not waiting or not asked.allows(2):
+        return []
+    found: dict[int, list[Table]] = {}
+    lock = Lock()
+
+    def work(_: int) -> None:
+        miner = Miner(partitions, asked.max_length, ledger.budget)
+        while True:
+            with lock:
+                if not waiting:
+                    return
+                run = waiting.popleft()
+                quota = ledger.quota(int(partitions.counts[run.start]))
+            known = quota.histogram.copy()
+            miner.search(run, quota)
+            with lock:
+                ledger.enter(quota.histogram - known, quota.minimums)
+                if give_up and ledger.thresholds != asked:
+                    found.clear()
+                    continue
+            tables = miner.tables(run, quota, code_of)
+            with lock:
+                found[run.start] = tables
+                if sum(len(table) for held in found.values() for table in held) > (
+                    ledger.budget * 3 // 2
+                ):
+                    for start, held in found.items():
+                        found[start] = [_meeting(table, ledger.thresholds) for table in held]
+
+    in_threads(work, range(threads))
+    if give_up and ledger.thresholds != asked:
+        return []
+    by_length: dict[int, list[Table]] = {}
+    for start in sorted(found, reverse=True):
+        for table in found.pop(start):
+            if len(table := _meeting(table, ledger.thresholds)):
+                by_length.setdefault(table.length, []).append(table)
+    return [_joined(by_length.pop(length)) for length in sorted(by_length)]
+
+
+def _meeting(table: Table, thresholds: Thresholds) -> Table:
+    frequent = table.counts >= thresholds.min_count(table.length)
+    return table if frequent.all() else table.take(frequent)
+
+
+def _joined(tables: list[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
+    return Table(
+        np.concatenate([table.items for table in tables]),
+        np.concatenate([table.counts for table in tables]),
+        np.concatenate([table.weights for table in tables]),
+    )

@@ -1,0 +1,132 @@
+"""Baskets laid out for the search, and the mining of any run of their partitions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.mining import kernels
+from stream_rules.mining.kernels import Lines, Quota, Records, Scratch
+from stream_rules.mining.table import NO_WEIGHTS, Table
+
+_NO_BASKET_WEIGHTS = np.empty(0, np.int64)
+_FIRST_RECORDS = 1 << 22  # a run that finds more is searched again, with room for what it found
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """One partition per frequent item, commonest first: the itemsets whose rarest item it is.
+
+    Partitions share nothing but the quota, so threads or machines can mine any runs of them.
+    """
+
+    lines: Lines
+    items: Array  # int32 by rank; the items' codes
+    counts: Array  # int64 by rank
+    steps: Array  # int64 by rank; the pairs that the partition tallies
+
+    @classmethod
+    def of(
+        cls,
+        offsets: Array,
+        items: Array,
+        item_counts: Array,
+        min_count: int,
+        basket_weights: Array = _NO_BASKET_WEIGHTS,
+    ) -> "Partitions":
+        """From baskets that hold each item once, in any order."""
+        frequent = np.flatnonzero(item_counts >= min_count)
+        ranked = frequent[np.argsort(-item_counts[frequent], kind="stable")].astype(np.int32)
+        rank_of = np.full(len(item_counts), -1, np.int32)
+        rank_of[ranked] = np.arange(len(ranked))
+        counts = item_counts[ranked]
+        starts = offsets_of(counts)
+        lines = Lines(
+            np.empty(len(items), np.uint32),
+            starts,
+            np.empty(starts[-1], np.uint32),
+            np.empty(starts[-1] if len(basket_weights) else 0, np.int32),
+        )
+        steps = np.empty(len(ranked), np.int64)
+        kernels.fill_lines(offsets, items, rank_of, basket_weights, lines, steps)
+        return cls(lines, ranked, counts, steps)
+
+    def runs(self, total: int) -> list[range]:
+        """At most `total` runs of about equal work, which cover the partitions that hold pairs."""
+        work = np.cumsum(self.steps)
+        if not len(work) or not work[-1]:
+            return []
+        ends = np.searchsorted(work, np.arange(1, total + 1) * work[-1] // total) + 1
+        bounds = sorted({0, *ends.tolist()})
+        return list(map(range, bounds, bounds[1:]))
+
+
+class Miner:
+    """Mines runs of partitions in one thread, reusing its memory."""
+
+    def __init__(self, partitions: Partitions, max_length: int | None, budget: int) -> None:
+        self._partitions, self._budget = partitions, budget
+        self._max_length = min(int(max_length or 255), budget.bit_length() + 4)
+        items, baskets = len(partitions.items) + 1, int(partitions.counts[0]) + 1
+        # A column is a commoner item than the partition's own, so bits never outnumber lines.
+        cells = len(partitions.lines.places) // 64 + items
+        steps = partitions.steps
+        self._work = Scratch(
+            tallies=np.zeros(items, np.uint32),
+            picked=np.empty(items, np.uint32),
+            column_of=np.empty(items, np.uint32),
+            sums=np.empty(items, np.int64),
+            local_rows=np.empty(steps.max() + 1, np.uint32),
+            local_starts=np.empty(baskets, np.uint32),
+            local_places=np.empty(baskets, np.uint32),
+            live_rows=np.empty(baskets // 64 + 2, np.uint32),
+            columns=np.empty((self._max_length, items), np.uint32),
+            counts=np.empty((self._max_length, items), np.uint32),
+            matrices=np.empty((self._max_length, cells), np.uint64),
+            frames=np.empty((self._max_length, 3), np.int64),
+        )
+        self._records = self._allocate(min(_FIRST_RECORDS, 4 * int(steps.sum()) + 4096))
+        self._size = 0
+
+    def search(self, run: range, quota: Quota) -> None:
+        """Find the run's itemsets and add them to `quota`, whose minimums may rise."""
+        lines = self._partitions.lines
+        self._size = kernels.search(
+            run.start, run.stop, self._max_length, lines, quota, self._work, self._records
+        )
+
+    def tables(self, run: range, quota: Quota, code_of: Array) -> list[Table]:
+        """What the last `search` found, pairs first, with some rows under a minimum that rose.
+
+        Where codes fall as ranks rise, the rows are in dictionary order.
+        """
+        if self._size > len(self._records.counts):
+            self._records = self._allocate(min(self._size, 2 * self._budget + len(run)))
+            unlimited = np.full_like(quota.room, self._budget)
+            self.search(run, Quota(quota.minimums, unlimited, np.zeros_like(quota.histogram)))
+        sizes = np.zeros(self._max_length + 1, np.int64)
+        kernels.count_lengths(self._records, self._size, sizes)
+        ends = np.empty((len(sizes), len(sizes) + 2), np.int64)
+        ends[:, 0], ends[:, 1] = np.cumsum(sizes * np.arange(len(sizes))), np.cumsum(sizes)
+        items, counts = np.empty(ends[-1, 0], np.int32), np.empty(ends[-1, 1], np.int32)
+        weights = np.empty(sizes[2] if len(self._records.weights) else 0, np.int64)
+        kernels.unfold(self._records, self._size, code_of, ends, (items, counts, weights))
+        return [
+            Table(
+                items[cell : cell + size * length].reshape(size, length),
+                counts[row : row + size],
+                weights if length == 2 else NO_WEIGHTS,
+            )
+            for length, (size, (cell, row)) in enumerate(
+                zip(sizes.tolist(), ends[:, :2].tolist(), strict=True)
+            )
+            if size
+        ]
+
+    def _allocate(self, size: int) -> Records:
+        return Records(
+            np.empty(size, np.uint8),
+            np.empty(size, np.uint32),
+            np.empty(size, np.uint32),
+            np.empty(size if len(self._partitions.lines.weights) else 0, np.int64),
+        )
