@@ -1,0 +1,192 @@
+"""The rules of one generation, as a lazy list."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import polars as pl
+
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.mining.counts import Counts
+from stream_rules.rules.batch import RuleBatch
+from stream_rules.rules.ids import ItemIds
+from stream_rules.rules.order import Order, by_measure, by_trust
+from stream_rules.rules.query import (
+    BASIC_MEASURES,
+    MEASURES,
+    Measure,
+    RuleQuery,
+    measure_named,
+    whole_number,
+)
+from stream_rules.rules.selection import Selection
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Measures = Sequence[str] | Literal["all"]
+
+_PREVIEW = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    antecedent: tuple[str, ...]
+    consequent: tuple[str, ...]
+    count: int
+    support: float
+    confidence: float
+    lift: float
+    significant: bool
+    redundant: bool
+
+
+class Rules:
+    """Nothing is worked out until it is asked for, and no list of rules is kept.
+
+    Frames have `antecedent` and `consequent`, then count, support, confidence, lift and any other
+    `measures` (names, or "all"), then `significant` and `redundant`.
+    """
+
+    def __init__(
+        self, counts: Counts, vocabulary: Vocabulary, query: RuleQuery | None = None
+    ) -> None:
+        self.query = query = query or RuleQuery()
+        self._counts = counts
+        self._ids = ItemIds(counts, vocabulary)
+        self._selection = Selection(counts, self._ids, query)
+        self._trust = self._selection.trust
+        lead = (
+            by_measure(query.sort, query.ascending)
+            if query.sort
+            else by_trust(self._trust, query.ascending)
+        )
+        self._order = Order(self._ids, lead)
+
+    def __len__(self) -> int:
+        """Free after `page` or `to_polars`, which count as they go."""
+        return len(self._selection)
+
+    def __iter__(self) -> Iterator[Rule]:
+        for frame in self.chunks(10_000):
+            for left, right, *figures in frame.iter_rows():
+                yield Rule(tuple(left), tuple(right), *figures)
+
+    def to_polars(self, measures: Measures = ()) -> pl.DataFrame:
+        names = _names(measures)
+        return self._frame(self._order.whole(map(self._trust.labelled, self._selection)), names)
+
+    def to_pandas(self, measures: Measures = ()) -> "pd.DataFrame":
+        import pandas as pd
+
+        # Polars' own conversion needs pyarrow, and gives arrays where lists are wanted.
+        return pd.DataFrame(
+            {
+                column.name: column.to_list() if column.dtype == pl.List else column.to_numpy()
+                for column in self.to_polars(measures)
+            }
+        )
+
+    def page(self, offset: int = 0, limit: int = 100, measures: Measures = "all") -> pl.DataFrame:
+        names = _names(measures)
+        offset, limit = whole_number("offset", offset, 0), whole_number("limit", limit, 0)
+        stretches = list(self._order.stretches(self._selection, offset, limit))
+        return self._frame(self._labelled(RuleBatch.joined(stretches)), names)
+
+    def chunks(self, size: int = 100_000, measures: Measures = ()) -> Iterator[pl.DataFrame]:
+        """Every rule in order, in frames of at most `size` rows and in bounded memory."""
+        names, size = _names(measures), whole_number("chunk size", size, 1)
+        for stretch in self._order.stretches(self._selection):
+            for start in range(0, len(stretch), size):
+                yield self._frame(self._labelled(stretch.take(slice(start, start + size))), names)
+
+    @cached_property
+    def reason(self) -> str | None:
+        """Why there are no rules, or None if there are some."""
+        counts, query = self._counts, self.query
+        if len(self):
+            return None
+        if not counts.baskets:
+            return "There are no baskets yet."
+        asked = (*query.left, *query.right, *query.item)
+        for item, code in zip(asked, self._ids.find(asked), strict=True):
+            if code < 0:
+                return f"The item {item[:80]!r} is in none of the {counts.baskets:,} baskets."
+        if not counts.thresholds.allows(2):
+            return "A rule needs two items, and the maximum length is 1."
+        if not counts.level(2).size:
+            return (
+                f"No two items are together in {counts.thresholds.pair:,} or more of the "
+                f"{counts.baskets:,} baskets: add baskets, or lower the minimum support or count."
+            )
+        unfiltered = RuleQuery()
+        filters = ", ".join(
+            f"{name}={value!r}"
+            for name, value in vars(query).items()
+            if value != getattr(unfiltered, name) and name not in ("sort", "ascending")
+        )
+        return f"There are rules, but none passes these filters: {filters}."
+
+    def __repr__(self) -> str:
+        rows = self._preview()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join([self._headline(), *lines])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for number, row in enumerate(self._preview())
+            for tag in ["td" if number else "th"]
+        )
+        return f"<p>{escape(self._headline())}</p><table>{rows}</table>"
+
+    def _headline(self) -> str:
+        if self.reason:
+            return f"No rules. {self.reason}"
+        shown = f", the first {_PREVIEW} shown" if len(self) > _PREVIEW else ""
+        plural = "" if len(self) == 1 else "s"
+        return f"{len(self):,} rule{plural} from {self._counts.baskets:,} baskets{shown}"
+
+    def _preview(self) -> list[list[str]]:
+        frame = self.page(0, _PREVIEW, ())
+        return (
+            [frame.columns, *(list(map(_cell, row)) for row in frame.rows())] if len(frame) else []
+        )
+
+    def _labelled(self, batch: RuleBatch) -> RuleBatch:
+        margins, redundant = np.empty(len(batch)), np.empty(len(batch), np.bool_)
+        for rows, rules in batch.shapes():
+            margins[rows], redundant[rows] = (
+                self._trust.margins(rules),
+                self._trust.redundant(rules),
+            )
+        return batch.noting(margin=margins, redundant=redundant)
+
+    def _frame(self, batch: RuleBatch, names: list[Measure]) -> pl.DataFrame:
+        batch = batch if len(batch) else self._labelled(batch)
+        return pl.DataFrame(
+            {
+                "antecedent": self._ids.lists(batch.left, len(batch)),
+                "consequent": self._ids.lists(batch.right, len(batch)),
+                **{name: self._selection.measure(name, batch.tallies) for name in names},
+                "significant": batch.notes["margin"] >= 0,
+                "redundant": batch.notes["redundant"],
+            },
+            nan_to_null=True,
+        )
+
+
+def _names(measures: Measures) -> list[Measure]:
+    if isinstance(measures, str):
+        measures = MEASURES if measures == "all" else [measures]
+    return list(dict.fromkeys([*BASIC_MEASURES, *map(measure_named, measures)]))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return "{" + ", ".join(item if item.isprintable() else repr(item) for item in value) + "}"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
