@@ -1,0 +1,175 @@
+"""What a shop says about its items, as one immutable value."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from stream_rules.base.errors import BadInput
+from stream_rules.catalog.entries import PRODUCT_FIELDS, SECTIONS, Entries, Sections, split_pair
+from stream_rules.catalog.item_map import ItemMap
+
+# The sections that each index is built from. An update that touches none hands the index on.
+_INDEX_SOURCES = {
+    "item_map": {"parent", "ignored"},
+    "category_members": {"parent", "ignored", "categories"},
+    "pins": {"parent", "ignored", "pin"},
+    "hidden_rules": {"parent", "ignored", "hidden_rule"},
+}
+
+
+class Card(msgspec.Struct, frozen=True, gc=False):
+    """How an item is shown. `product` is its topmost parent, or the item itself."""
+
+    product: str
+    name: str | None
+    image: str | None
+    url: str | None
+    price: float | None
+
+
+class Catalog:
+    """Product details, hides, pins and ignored items. `catalog.edits` makes the changes."""
+
+    def __init__(self, sections: Sections | None = None) -> None:
+        self._sections: Sections = sections or {section: {} for section in SECTIONS}
+        self._cards: dict[str, Card | None] = {}
+
+    def __bool__(self) -> bool:
+        return any(self._sections.values())
+
+    @property
+    def entries(self) -> Mapping[str, str]:
+        """The whole state: `Catalog().updated(catalog.entries)` is a copy."""
+        return Entries(self._sections)
+
+    def updated(self, changes: Mapping[str, str | None]) -> "Catalog":
+        """With these entries set, or deleted where None. Untouched sections are shared."""
+        touched: dict[str, dict[str, Any]] = {}
+        for key, text in changes.items():
+            section, _, subject = key.partition(":")
+            if section not in touched:
+                touched[section] = dict(self._sections.get(section, {}))
+            if text is None:
+                touched[section].pop(subject, None)
+            else:
+                touched[section][subject] = msgspec.json.decode(text)
+        newer = Catalog({**self._sections, **touched})
+        for index, sources in _INDEX_SOURCES.items():
+            if index in vars(self) and sources.isdisjoint(touched):
+                vars(newer)[index] = vars(self)[index]
+        return newer
+
+    @cached_property
+    def item_map(self) -> ItemMap:
+        return ItemMap.of_products(self._sections["parent"], self._sections["ignored"])
+
+    def category_map(self, level: int | str) -> ItemMap:
+        """Rolls items up to a level: 1 (or `level1`) is the broadest.
+
+        An item with fewer levels goes to its narrowest, and one with none to its product.
+        """
+        match = re.fullmatch(r"(?:level)?[ _]?(\d{1,3})", str(level).strip().lower())
+        deepest = max(map(len, self._sections["categories"].values()), default=0)
+        if not match or not 1 <= int(match[1]) <= deepest:
+            have = f"levels 1 (the broadest) to {deepest}" if deepest else "no categories"
+            raise BadInput(f"{level!r} is not a category level: the catalogue has {have}")
+        moved = dict(self.item_map.moved)
+        for item in {*moved, *self._sections["categories"], *self.item_map.sources}:
+            if self.item_map.target(item) is not None and (path := self.categories_of(item)):
+                moved[item] = path[: int(match[1])][-1]
+        return ItemMap(moved)
+
+    def name_of(self, item: str) -> str | None:
+        name: str | None = self._detail("name", item)
+        return name
+
+    def categories_of(self, item: str) -> Sequence[str]:
+        """From broad to narrow."""
+        return self._detail("categories", item) or ()
+
+    def product(self, item: str) -> dict[str, Any] | None:
+        """The fields that were put for this id, if any were."""
+        sections = self._sections
+        fields = {name: sections[name][item] for name in PRODUCT_FIELDS if item in sections[name]}
+        return {"id": item, **fields} if fields else None
+
+    def product_ids(self) -> list[str]:
+        return sorted(set().union(*(self._sections[name] for name in PRODUCT_FIELDS)))
+
+    def merchandising(self) -> dict[str, list[Any]]:
+        """Every hide, pin and ignored item, as it was given."""
+        pins = self._sections["pin"]
+        return {
+            "hidden_items": sorted(self._sections["hidden"]),
+            "hidden_rules": list(map(_pair_row, sorted(self._sections["hidden_rule"]))),
+            "pins": [{**_pair_row(pair), "position": pins[pair]} for pair in sorted(pins)],
+            "ignored_items": sorted(self._sections["ignored"]),
+        }
+
+    def card(self, item: str) -> Card | None:
+        """None for an item that must not be shown: hidden, ignored or out of stock."""
+        if item not in self._cards:
+            product = self.item_map.target(item)
+            self._cards[item] = (
+                Card(product, *(self._detail(name, item) for name in Card.__struct_fields__[1:]))
+                if product is not None and self._is_on_offer(item, product)
+                else None
+            )
+        return self._cards[item]
+
+    @cached_property
+    def pins(self) -> Mapping[str, list[tuple[int, str]]]:
+        """By product, the (position, item) pairs pinned to it or to one of its variants."""
+        pins: dict[str, list[tuple[int, str]]] = {}
+        for subject, position in self._sections["pin"].items():
+            antecedent, consequent = split_pair(subject)
+            pins.setdefault(self.product_of(antecedent), []).append((position, consequent))
+        return pins
+
+    @cached_property
+    def hidden_rules(self) -> Mapping[str, set[str]]:
+        """By product, the products never to be shown with it."""
+        hidden: dict[str, set[str]] = {}
+        for subject in self._sections["hidden_rule"]:
+            antecedent, consequent = map(self.product_of, split_pair(subject))
+            hidden.setdefault(antecedent, set()).add(consequent)
+        return hidden
+
+    @cached_property
+    def category_members(self) -> Mapping[str | tuple[str, ...], list[str]]:
+        """The ids in each category, by its name at any level and by its path from the top."""
+        by_path: dict[tuple[str, ...], list[str]] = {}
+        if categories := self._sections["categories"]:
+            for item in {*categories, *self.item_map.moved, *self.item_map.sources}:
+                by_path.setdefault(tuple(self.categories_of(item)), []).append(item)
+        members: dict[str | tuple[str, ...], list[str]] = {}
+        for path, items in by_path.items():
+            for key in (*set(path), *(path[: depth + 1] for depth in range(len(path)))):
+                members.setdefault(key, []).extend(items)
+        return members
+
+    def product_of(self, item: str) -> str:
+        return self.item_map.target(item) or item
+
+    def _detail(self, field: str, item: str) -> Any:
+        """A variant borrows what it lacks from its product, and a product from its variants."""
+        values = self._sections[field]
+        for source in (item, self.product_of(item), *self.item_map.sources.get(item, ())):
+            if source in values:
+                return values[source]
+        return None
+
+    def _is_on_offer(self, item: str, product: str) -> bool:
+        hidden, stock = self._sections["hidden"], self._sections["stock"]
+        if item in hidden or product in hidden:
+            return False
+        if variants := self.item_map.sources.get(item):
+            return stock.get(item, 0) > 0 or any(self._is_on_offer(one, item) for one in variants)
+        return bool(stock.get(item, stock.get(product, 1)) > 0)
+
+
+def _pair_row(subject: str) -> dict[str, Any]:
+    return dict(zip(("antecedent", "consequent"), split_pair(subject), strict=True))

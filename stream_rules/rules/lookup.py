@@ -1,0 +1,181 @@
+"""Recommendations and bundles from one generation's counts and catalogue."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+
+import numpy as np
+
+from stream_rules.base.arrays import Array
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.catalog.catalog import Catalog
+from stream_rules.mining.counts import Counts
+from stream_rules.rules.bundles import bundles_with
+from stream_rules.rules.cart import (
+    Answer,
+    Bundle,
+    BundleAnswer,
+    BundleItem,
+    CartQuery,
+    Recommendation,
+)
+from stream_rules.rules.ranker import Ranker
+from stream_rules.rules.shelf import Shelf
+
+STAND_INS = 8  # the best sellers of its category that lend a new item their rules
+
+_Category = str | tuple[str, ...]
+
+
+class Lookup:
+    """Free to make, and safe to share between threads. Answers do not depend on item codes."""
+
+    def __init__(
+        self, counts: Counts, vocabulary: Vocabulary, names: Mapping[str, str], catalog: Catalog
+    ) -> None:
+        self._counts, self._vocabulary = counts, vocabulary
+        self._names, self._catalog = names, catalog
+        self._ranker = Ranker(counts, vocabulary)
+        self._members: dict[_Category, Array] = {}
+
+    def warm(self) -> None:
+        """Build indexes and compile kernels now, so that no request waits for them."""
+        self._ranker.warm()
+        triples, catalog = self._counts.level(3), self._catalog
+        _ = triples.base.containing, triples.recent.containing
+        _ = catalog.item_map.sources, catalog.category_members
+
+    def recommend(self, query: CartQuery) -> Answer:
+        """Pins, then the cart's rules or else its categories', with best sellers if `fill`."""
+        shelf = Shelf(self._catalog, self._names, query.items, query.exclude)
+        cart = self._codes(query.items)
+        voters = self._ranker.voters_among(cart)
+        stand_ins = [] if voters else self._stand_ins(query.items)
+        among = None if query.category is None else self._counted_in(query.category)
+        candidates = self._ranker.ranked(voters or stand_ins, query, among)
+        if pins := self._pins(shelf.asked, query.category):
+            candidates = chain(pins, candidates)
+        by_product: dict[str, Recommendation] = {}
+        for candidate in candidates:
+            if (product := shelf.dress(candidate)) and product not in by_product:
+                by_product[product] = candidate
+                if len(by_product) == query.limit:
+                    break
+        shown = list(by_product.values())
+        if pins or stand_ins:
+            _relabel(shown, borrowed=bool(stand_ins))
+        return Answer(shown, None if shown else self._why_empty(query, cart, voters or stand_ins))
+
+    def bundles(self, item: str, limit: int = 10, exclude: Iterable[str] = ()) -> BundleAnswer:
+        """Pairs of items that are bought together with this one, commonest first."""
+        query = CartQuery((item,), limit, exclude=tuple(exclude))
+        shelf = Shelf(self._catalog, self._names, query.items, query.exclude)
+        cart = self._codes(query.items)
+        if not cart:
+            return BundleAnswer([], self._why_empty(query, cart, []))
+        item_count = int(self._counts.item_counts[cart[0]])
+        by_products: dict[frozenset[str | None], Bundle] = {}
+        reason = "no frequent triple with this item has a lift above 1"
+        for *pair, count, lift in bundles_with(cart[0], self._counts, self._vocabulary.ids):
+            reason = _ALL_FILTERED
+            items = [BundleItem(str(one), "") for one in pair]
+            products = frozenset(map(shelf.dress, items))
+            if len(products) == 2 and None not in products and products not in by_products:
+                by_products[products] = Bundle(items, count, item_count, count / item_count, lift)
+                if len(by_products) == limit:
+                    break
+        return BundleAnswer(list(by_products.values()), None if by_products else reason)
+
+    def _codes(self, items: tuple[str, ...]) -> list[int]:
+        """The codes that the items are counted under, in the order of those codes' ids."""
+        if item_map := self._catalog.item_map:
+            # Until the rerun that a new parent triggers, the counts still hold the variant.
+            items = tuple(
+                sorted(
+                    {
+                        item if self._code(product) is None else product
+                        for item in items
+                        if (product := item_map.target(item)) is not None
+                    }
+                )
+            )
+        return [code for item in items if (code := self._code(item)) is not None]
+
+    def _code(self, item: str) -> int | None:
+        code, counts = self._vocabulary.code_of.get(item), self._counts.item_counts
+        return code if code is not None and code < len(counts) and counts[code] else None
+
+    def _pins(self, products: set[str], category: str | None) -> list[Recommendation]:
+        catalog = self._catalog
+        if not catalog.pins:
+            return []
+        pins = sorted(pin for product in products for pin in catalog.pins.get(product, ()))
+        return [
+            Recommendation(item, item, 0.0, "pinned")
+            for _, item in pins
+            if category is None or category in catalog.categories_of(item)
+        ]
+
+    def _counted_in(self, category: _Category) -> Array:
+        """The codes of the category's items that are in some basket."""
+        members = self._catalog.category_members.get(category)
+        if members is None:
+            return np.empty(0, np.int32)
+        if category not in self._members:
+            codes, counts = self._vocabulary.find(members), self._counts.item_counts
+            codes = codes[(codes >= 0) & (codes < len(counts))]
+            self._members[category] = codes[counts[codes] > 0]
+        return self._members[category]
+
+    def _stand_ins(self, items: tuple[str, ...]) -> list[int]:
+        """For items without rules: best sellers with rules, of the narrowest category with any."""
+        if not self._catalog.category_members:
+            return []
+        stand_ins: set[int] = set()
+        for path in {tuple(self._catalog.categories_of(item)) for item in items}:
+            stand_ins.update(next(filter(None, self._best_sellers_along(path)), ()))
+        return self._ranker.voters_among(sorted(stand_ins, key=self._vocabulary.ids.__getitem__))
+
+    def _best_sellers_along(self, path: tuple[str, ...]) -> Iterator[list[int]]:
+        ids, item_counts = self._vocabulary.ids, self._counts.item_counts
+        for depth in range(len(path), 0, -1):
+            codes = self._counted_in(path[:depth])
+            if len(codes) > STAND_INS:
+                cutoff = np.partition(item_counts[codes], -STAND_INS)[-STAND_INS]
+                codes = codes[item_counts[codes] >= cutoff]
+            best = sorted(codes.tolist(), key=lambda code: (-item_counts[code], ids[code]))
+            yield self._ranker.voters_among(best[:STAND_INS])
+
+    def _why_empty(self, query: CartQuery, cart: list[int], voters: list[int]) -> str:
+        if not self._counts.baskets:
+            return "the window holds no baskets yet"
+        if query.category is not None and query.category not in self._catalog.category_members:
+            return "the catalogue has no such category"
+        if voters or query.fill:
+            return _ALL_FILTERED
+        if not query.items:
+            return "no item was given; with fill, an empty cart gets the best sellers"
+        these = "this item" if len(query.items) == 1 else "any of these items"
+        if not any(self._catalog.item_map.targets(query.items)):
+            return "ignored items have no rules"
+        if not cart:
+            return f"unknown item: no basket in the window has {these}"
+        thresholds = self._counts.thresholds
+        if not thresholds.allows(2):
+            return "no pair meets the thresholds: the maximum length is 1"
+        return (
+            f"no pair with {these} meets the thresholds: "
+            f"a count of at least {thresholds.pair} and a lift above 1"
+        )
+
+
+_ALL_FILTERED = "every candidate is in the cart, filtered out, hidden or out of stock"
+
+
+def _relabel(shown: list[Recommendation], *, borrowed: bool) -> None:
+    """Give pins a score that keeps them first, and mark rules that stand-ins lent."""
+    top = max((one.score for one in shown), default=0.0)
+    for one in shown:
+        if one.source == "pinned":
+            one.score = top + 1
+        elif one.source == "rule" and borrowed:
+            one.source = "category"
