@@ -1,0 +1,1 @@
+"""The one file reader: any order export into a batch of events. Start at `reader`."""
