@@ -1,0 +1,156 @@
+"""Paths into bytes: folders, standard input, gzip and the text's encoding."""
+
+import codecs
+import gzip
+import hashlib
+import io
+import sys
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Literal
+
+from stream_rules.base.errors import BadInput
+
+MAX_FILE_BYTES = 2 * 2**30  # after decompression
+STANDARD_INPUT = Path("-")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+
+_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", *JSON_SUFFIXES)
+_NOT_DATA = (".", "_", "~$", "readme", "license")  # hidden files, job markers, lock files, notes
+_PIECE = 2**24
+
+# A pipe gives its bytes once, so those that were hashed wait here to be read.
+_hashed_pipes: dict[Path, bytes] = {}
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file's bytes, unpacked. Text is UTF-8 with no byte-order mark."""
+
+    name: str
+    suffix: str
+    format: Literal["text", "parquet", "workbook"]
+    data: bytes
+
+    @cached_property
+    def id_prefix(self) -> str:
+        """What the ids of baskets that have none begin with."""
+        return hashlib.sha256(self.data).hexdigest()[:16] + "-"
+
+
+def find_files(paths: Iterable[str | Path]) -> list[Path]:
+    """The files given, each once, with a folder replaced by the data files anywhere in it."""
+    found: list[Path] = []
+    for path in map(Path, paths):
+        try:
+            if path != STANDARD_INPUT:
+                path.stat()
+            found += _files_in(path) if path != STANDARD_INPUT and path.is_dir() else [path]
+        except OSError as error:
+            raise _unreadable(path, error) from None
+    return list(dict.fromkeys(found))
+
+
+def content_hash(path: str | Path) -> str:
+    """The SHA-256 of a file as it is stored. Standard input can still be read afterwards."""
+    path = Path(path)
+    try:
+        if path != STANDARD_INPUT and path.is_file():
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    _hashed_pipes[path] = _stored_bytes(path)
+    return hashlib.sha256(_hashed_pipes[path]).hexdigest()
+
+
+def load(source: Path | bytes, encoding: str) -> Content:
+    if isinstance(source, bytes):
+        name, suffix, data = "the table", "", source
+    else:
+        name, suffix, data = _name_of(source), _suffix_of(source), _stored_bytes(source)
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = _read_to_limit(gzip.GzipFile(fileobj=io.BytesIO(data)), name)
+        except (OSError, EOFError, zlib.error) as error:
+            raise BadInput(f"{name}: the gzip data is damaged ({error})") from None
+    if data.startswith(b"PAR1") and b"\0" in data:
+        return Content(name, suffix, "parquet", data)
+    if data.startswith(b"PK\x03\x04"):
+        return Content(name, suffix, "workbook", data)
+    return Content(name, suffix, "text", _as_utf8(data, encoding, name))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if _suffix_of(path) in _SUFFIXES
+        and not any(part.lower().startswith(_NOT_DATA) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if not files:
+        raise BadInput(f"{folder}: the folder has no file that ends in {', '.join(_SUFFIXES)}")
+    return files
+
+
+def _name_of(path: Path) -> str:
+    if path == STANDARD_INPUT:
+        return "standard input"
+    return str(path).encode(errors="replace").decode()
+
+
+def _suffix_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _stored_bytes(path: Path) -> bytes:
+    if path in _hashed_pipes:
+        return _hashed_pipes.pop(path)
+    try:
+        if path == STANDARD_INPUT:
+            return _read_to_limit(sys.stdin.buffer, _name_of(path))
+        if path.is_file():
+            _check_size(path.stat().st_size, _name_of(path))
+            return path.read_bytes()
+        with path.open("rb") as pipe:
+            return _read_to_limit(pipe, _name_of(path))
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def _read_to_limit(stream: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+    whole = io.BytesIO()
+    while piece := stream.read(_PIECE):
+        _check_size(whole.tell() + len(piece), name)
+        whole.write(piece)
+    return whole.getvalue()
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise BadInput(
+            f"{name}: a file may hold at most {MAX_FILE_BYTES / 2**30:g} GiB; split it into parts"
+        )
+
+
+def _unreadable(path: Path, error: OSError) -> BadInput:
+    return BadInput(f"{_name_of(path)}: {error.strerror or error}")
+
+
+def _as_utf8(data: bytes, encoding: str, name: str) -> bytes:
+    advice = "name its encoding with --encoding, such as cp1252 or utf-16"
+    try:
+        if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
+            data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+    except LookupError:
+        raise BadInput(f"--encoding {encoding!r} is not a known text encoding") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise BadInput(f"{name}, line {line}: the text is not {encoding}; {advice}") from None
+    if b"\0" in data:
+        raise BadInput(f"{name}: this is not {encoding} text, xlsx or Parquet; if text, {advice}")
+    return data if b"\n" in data else data.replace(b"\r", b"\n")

@@ -1,0 +1,134 @@
+"""What the first rows of a file say about it when its column names say nothing."""
+
+import re
+from collections import Counter
+from itertools import groupby
+
+from stream_rules.sources.files import names
+from stream_rules.sources.files.dates import looks_like_date
+from stream_rules.sources.files.grid import LIST_SEPARATOR, Rows
+
+_YES_AND_NO = [
+    {"true", "false"},
+    {"yes", "no"},
+    {"y", "n"},
+    {"t", "f"},
+    {"x"},
+    {"wahr", "falsch"},
+    {"vrai", "faux"},
+]
+YES = ["true", "yes", "y", "t", "x", "wahr", "vrai"]
+NO = ["", "0", "0.0", "0,0", "false", "no", "n", "f", "?", "-", "na", "nan", "falsch", "faux"]
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?")
+_NEUTRAL = {"", "?", "-", "na", "nan"}
+
+
+def filled(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def below_titles(rows: Rows) -> int:
+    """The first row that could head a table: titles and notes fill fewer cells than it does."""
+    typical = sorted(map(filled, rows))[len(rows) // 2]
+    wanted = max(min(2, max(map(filled, rows))), (typical + 1) // 2 + (typical > 2))
+    return next(index for index, row in enumerate(rows) if filled(row) >= wanted)
+
+
+def column_of(rows: Rows, index: int) -> list[str]:
+    return [row[index] for row in rows if index < len(row) and row[index]]
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
+def is_header(first: list[str], body: Rows) -> bool:
+    """Words that never recur, above a column of numbers or dates, or words known as names."""
+    if any(map(is_number, first)) or _recurs(first, body):
+        return False
+    columns = (column_of(body, index) for index in range(len(first)))
+    return any(names.key(cell) in names.KNOWN for cell in first) or any(
+        name
+        and not looks_like_date(name)
+        and len(column) >= max(2, len(body) / 2)
+        and _is_typed(column)
+        for name, column in zip(first, columns, strict=True)
+    )
+
+
+def is_one_hot(header: list[str], body: Rows, items: list[int]) -> bool:
+    """Are these columns all ticks, or counts that are often zero?"""
+    if len(items) < 2 or not body or any(len(row) > len(header) for row in body):
+        return False
+    titles = [header[index].lower() for index in items]
+    if sum(len(row) > items[-1] for row in body) * 2 <= len(body):
+        return False
+    cells = Counter(row[index].lower() for row in body for index in items if index < len(row))
+    marks = cells.keys() - _NEUTRAL
+    if not marks or set(titles) <= marks | {"0", "1"} or len(set(titles)) < len(titles) / 2:
+        return False
+    words = {mark for mark in marks if not is_number(mark)}
+    if words and not any(words <= family for family in _YES_AND_NO):
+        return False
+    if marks - words <= {"0", "1", "0.0", "1.0", "0,0", "1,0"}:
+        return True
+    absent = sum(cells[mark] for mark in NO)
+    return not words and not any(map(is_number, titles)) and absent * 4 >= cells.total()
+
+
+def sign_of_a_table(rows: Rows) -> str | None:
+    """Why these rows are not one basket each, if anything says so."""
+    first, *body = rows[below_titles(rows) :]
+    if filled(first) < 2:
+        return None
+    known = [cell for cell in first if names.key(cell) in names.KNOWN]
+    is_even = sum(len(row) == len(first) for row in body) >= 0.9 * len(body)
+    if len(known) >= 2 - (is_even and bool(body)) and not _recurs(first, body):
+        return f"{known[0]!r} looks like the name of a column"
+    if len(body) < 2:
+        return None
+    columns = [column_of(body, index) for index in range(len(first))]
+    full = {at: column for at, column in enumerate(columns) if len(column) >= 0.8 * len(body)}
+    for at, column in full.items():
+        if all(map(looks_like_date, column)):
+            return f"column {at + 1} holds dates"
+    numeric = [at for at, column in full.items() if all(map(is_number, column))]
+    if numeric and is_even and is_header(first, body):
+        return f"column {numeric[0] + 1} holds numbers under a name"
+    if numeric and any(not any(map(is_number, column)) for column in full.values()):
+        return f"column {numeric[0] + 1} holds only numbers, and another only words"
+    if not is_even or len(full) < 2 or len(body) < 3:
+        return None
+    values = [set(column) for column in columns]
+    distinct = len(set().union(*values))
+    are_apart = distinct == sum(map(len, values))
+    has_repeats = distinct < sum(map(len, columns))
+    if has_repeats and not _recurs(first, body) and (are_apart or _keep_to_columns(columns)):
+        return "each column has its own values, and those of the first row never recur"
+    runs = sum(1 for _ in groupby(columns[0]))
+    if len(body) >= 5 and 1 < runs == len(values[0]) <= 0.7 * len(body):
+        shared = values[0] & set().union(*values[1:])
+        if len(shared) * 2 < runs or all(map(is_number, values[0])):
+            return "column 1 repeats its values in runs, as the ids of orders do"
+    return None
+
+
+def list_separator(cells: list[str]) -> str | None:
+    """What separates the items in cells that each hold a basket."""
+    best = max(LIST_SEPARATOR + "|;,", key=lambda mark: sum(mark in cell for cell in cells))
+    return best if any(best in cell for cell in cells) else None
+
+
+def _recurs(first: list[str], body: Rows) -> bool:
+    titles = set(first) - {""}
+    return any(row != first and not titles.isdisjoint(row) for row in body)
+
+
+def _is_typed(column: list[str]) -> bool:
+    return all(map(is_number, column)) or all(map(looks_like_date, column))
+
+
+def _keep_to_columns(columns: list[list[str]]) -> bool:
+    """Many rows with few values a column, as in a survey whose answers share their words."""
+    return len(columns[0]) >= 20 and all(len(set(column)) * 3 <= len(column) for column in columns)

@@ -1,0 +1,88 @@
+"""What exports call their columns. Within a role, earlier names win."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+_ID = ("id", "no", "number", "num", "nr", "code", "ref", "reference", "key", "")
+
+
+def _spelled(stems: str, endings: Sequence[str] = _ID) -> list[str]:
+    return [stem + ending for stem in stems.split() for ending in endings]
+
+
+ORDER = [
+    *_spelled("order invoice transaction basket receipt bill ticket salesorder sale purchase"),
+    *_spelled("txn trans cart checkout", _ID[:-1]),
+    *["amazonorderid", "incrementid", "ordername", "tid", "bestellnummer", "pedido", "commande"],
+]
+SESSION = _spelled("session usersession gasession visit")
+VISITOR = _spelled("visitor anonymous userpseudo cookie fullvisitor")
+PERSON = [
+    *_spelled("customer user member client household shopper buyer account card"),
+    *_spelled("customer billing buyer user", ("email", "name", "phone")),
+    *["email", "emailaddress", "phone"],
+]
+NAME = [
+    *_spelled("product item lineitem orderitem article", ("name", "title", "description", "desc")),
+    *["description", "product", "item", "article", "title", "name"],
+]
+LIST = [
+    "items",
+    "products",
+    "skus",
+    "itemlist",
+    "productlist",
+    "itemids",
+    "productids",
+    "lineitems",
+]
+# A product's id comes first, as in WooCommerce's webhooks. Its "Item ID" numbers the lines.
+ITEM = [
+    *["productid", "sku", "stockcode", "productsku", "itemsku", "lineitemsku", "variantsku"],
+    *_spelled("product item article stock variant", _ID[:-1]),
+    *["skuid", "asin", "upc", "ean", "gtin", "barcode", "plu", "artikelnummer", "artikel"],
+    *["item", "product", "article", "producto", "produit"],
+    *NAME[:-5],
+    *LIST,
+    "description",
+]
+QUANTITY = [
+    *_spelled("quantity qty", ("refund", "", "ordered", "purchased", "sold")),
+    *_spelled("item product lineitem order net", ("quantity", "qty")),
+    *["units", "unitssold", "menge", "anzahl", "cantidad", "quantite"],
+]
+TIME = [
+    *_spelled(
+        "order invoice transaction purchase sale sales receipt bill event created",
+        ("datetime", "timestamp", "date", "at", "time"),
+    ),
+    *["orderedat", "purchasedat", "placedat", "datecreatedgmt", "datecreated", "createdon"],
+    *["orderpurchasetimestamp", "postdate", "datetime", "timestamp", "date", "time", "created"],
+    *["ts", "paidat", "paiddate", "day", "datum", "bestelldatum", "fecha"],
+]
+CLOCK = [*_spelled("order invoice transaction sale", ("time",)), "time", "timeofday", "uhrzeit"]
+STATUS = ["orderstatus", "poststatus", "status"]
+ACTION = ["eventtype", "eventname", "event", "action", "type", "behavior", "behaviortype"]
+
+SHOPIFY = {"name", "lineitemname", "lineitemquantity"}
+KNOWN = {*ORDER, *SESSION, *VISITOR, *PERSON, *ITEM, *QUANTITY, *TIME, "price", "unitprice"}
+# One column for each place in the basket. The first pattern that fits is taken.
+NUMBERED_ITEMS = [
+    re.compile(pattern)
+    for pattern in (r"productitem\d+id", r"(item|product|sku|article)(id|no|name)?\d+")
+]
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A column's name without its case, accents, spacing, punctuation or "(UTC)"."""
+    plain = unicodedata.normalize("NFKD", name).lower().replace("#", "no").replace("(utc)", "")
+    return "".join(filter(str.isalnum, plain))
+
+
+def find(keys: Sequence[str], names: Sequence[str]) -> int | None:
+    """The column with the earliest of these names."""
+    present = set(keys)
+    return next((keys.index(name) for name in names if name in present), None)

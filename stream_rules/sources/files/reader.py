@@ -1,0 +1,194 @@
+"""Files into one batch of events. All are read before any is stored."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from stream_rules.base.errors import BadInput
+from stream_rules.events.batch import EventBatch, Parsed
+from stream_rules.events.intake import Intake
+from stream_rules.sources.files import evidence, messages, names
+from stream_rules.sources.files.assembly import Assembly, is_hopeless
+from stream_rules.sources.files.binary import parquet_grid, sheet_grids
+from stream_rules.sources.files.content import Content, content_hash, find_files, load
+from stream_rules.sources.files.delimited import TextGrid
+from stream_rules.sources.files.grid import Grid
+from stream_rules.sources.files.layout import find_layout, heads_lines
+from stream_rules.sources.files.lines import Dictionaries, Fate, Lines, read_lines
+from stream_rules.sources.files.options import ReadOptions
+from stream_rules.sources.files.summary import describe, summarise
+
+__all__ = ["Reading", "content_hash", "find_files", "read_files", "read_table"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    parsed: Parsed
+    summary: str  # two lines for people: how the files were read, and what came of it
+    timed: bool  # every file's times were read; baskets with none have the time `now`
+    segments: dict[str, str] | None  # by order id, if a segment column was asked for
+
+
+def read_files(
+    paths: Iterable[str | Path],
+    options: ReadOptions,
+    now: int,
+    progress: Callable[[int, int], None] | None = None,
+) -> Reading:
+    """Raises BadInput if a file cannot be read. `progress` gets the files done and their total."""
+    files = find_files(paths)
+    reader = _Reader(options, now)
+    for done, path in enumerate(files, 1):
+        reader.add(load(path, options.encoding))
+        if progress:
+            progress(done, len(files))
+    return reader.finish(files)
+
+
+def read_table(source: str | Path | bytes, options: ReadOptions | None = None) -> pl.DataFrame:
+    """The rows under a table's header as trimmed text, with null for a blank cell."""
+    options = options or ReadOptions()
+    content = load(source if isinstance(source, bytes) else Path(source), options.encoding)
+    with _read_by_polars(content):
+        grids: list[Grid]
+        if messages.is_json(content, options):
+            grids = [messages.rows_grid(messages.split_messages(content))]
+        else:
+            grids = _grids(content, options, lambda row: names.key(row[0]) in names.ITEM)
+        if not grids or not any(map(any, grids[0].head)):
+            raise BadInput(f"{content.name}: the table is empty")
+        grid = grids[0]
+        numbers = [number for number, row in enumerate(grid.head) if any(row)]
+        top = 0 if grid.has_header else evidence.below_titles([grid.head[at] for at in numbers])
+        header = grid.head[numbers[top]]
+        columns = {name: str(header.index(name)) for name in header if name}
+        table = grid.columns(numbers[top] + 1, len(header)).collect()
+    if table["broken"].any():
+        line = grid.line_of(table.filter("broken")["row"][0])
+        raise BadInput(f"{grid.name}, line {line}: the row does not fit the header's columns")
+    table = table.select(
+        pl.col(at).str.strip_chars().replace("", None).alias(name) for name, at in columns.items()
+    )
+    return table.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+class _Reader:
+    def __init__(self, options: ReadOptions, now: int) -> None:
+        self._options, self._now = options, now
+        self._dictionaries = Dictionaries()
+        self._lines: list[Lines] = []
+        self._json: list[Parsed] = []
+        self._segments: dict[str, str] = {}
+        self._descriptions: list[str] = []
+        self._timed = True
+
+    def add(self, content: Content) -> None:
+        options = self._options
+        with _read_by_polars(content):
+            if not messages.is_json(content, options):
+                for number, grid in enumerate(self._tables(content)):
+                    self._add_grid(grid, content, number)
+            elif messages.holds_rows(values := messages.split_messages(content), options):
+                self._add_grid(messages.rows_grid(values), content, 0)
+            else:
+                self._add_events(values)
+
+    def finish(self, files: list[Path]) -> Reading:
+        pieces, fates = list(self._json), Counter[Fate]()
+        if self._lines:
+            assembled = Assembly(self._lines, self._dictionaries, self._options, self._now).finish()
+            pieces.append(assembled.parsed)
+            fates = assembled.fates
+            self._segments |= assembled.segments
+        parsed = _joined(pieces)
+        for piece in self._json:
+            bad = len(piece.rejected)
+            if not len(piece.batch) and is_hopeless(bad, bad, len(parsed.batch) > 0):
+                first = piece.rejected[0]
+                raise BadInput(
+                    f"{first.source}: it holds no usable event; line {first.position}: "
+                    f"{first.reason}"
+                )
+        return Reading(
+            parsed,
+            summarise(len(files), self._descriptions, parsed, fates),
+            self._timed and len(parsed.batch) > 0,
+            self._segments if self._options.segment_column else None,
+        )
+
+    def _tables(self, content: Content) -> list[Grid]:
+        options = self._options
+        if options.shape == "events":
+            raise BadInput(f"{content.name}: --shape events reads JSON, with no --separator")
+        grids = _grids(content, options, lambda row: heads_lines(row, options))
+        if len(grids) < 2:
+            return grids
+        orders = [grid for grid in grids if any(heads_lines(row, options) for row in grid.head)]
+        if not orders:
+            raise BadInput(f"{content.name}: it has several sheets; choose one with --sheet")
+        return orders
+
+    def _add_grid(self, grid: Grid, content: Content, sheet: int) -> None:
+        options = self._options
+        layout = find_layout(grid, options, content.suffix)
+        if layout is None:
+            return
+
+        def id_prefix() -> str:
+            return content.id_prefix + f"{options.sheet or sheet}-" * (content.format == "workbook")
+
+        lines = read_lines(grid, layout, self._dictionaries, id_prefix, options.needs_time)
+        self._lines += lines
+        is_timed = "time" in lines[0].frame.columns
+        self._timed &= is_timed or lines[0].frame.is_empty()
+        self._descriptions.append(describe(layout, is_timed, options.needs_time))
+
+    def _add_events(self, values: messages.Messages) -> None:
+        intake = Intake(self._now)
+        self._descriptions.append(messages.add_events(values, intake))
+        parsed = intake.finish()
+        self._json.append(parsed)
+        self._timed &= not len(parsed.batch) or bool((parsed.batch.times != self._now).any())
+        if self._options.segment_column:
+            segments = messages.segments_by_position(values, self._options.segment_column)
+            for event, order in enumerate(parsed.batch.ids):
+                if segment := segments.get(parsed.locate(event)[1]):
+                    self._segments.setdefault(order, segment)
+
+
+def _grids(
+    content: Content, options: ReadOptions, is_header: Callable[[list[str]], bool]
+) -> list[Grid]:
+    if content.format == "parquet":
+        return [parquet_grid(content)]
+    if content.format == "workbook":
+        return list(sheet_grids(content, options.sheet))
+    return [TextGrid(content, options.separator, is_header)]
+
+
+@contextmanager
+def _read_by_polars(content: Content) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        reason = str(error).partition("\n")[0][:120]
+        raise BadInput(f"{content.name}: the file is damaged ({reason!r})") from error
+
+
+def _joined(pieces: list[Parsed]) -> Parsed:
+    if len(pieces) == 1:
+        return pieces[0]
+    ends = np.cumsum([len(piece.batch) for piece in pieces])
+    locators = [piece.locate for piece in pieces]
+
+    def locate(event: int) -> tuple[str, int]:
+        piece = int(np.searchsorted(ends, event, "right"))
+        return locators[piece](event - int(ends[piece - 1]) if piece else event)
+
+    rejected = [rejection for piece in pieces for rejection in piece.rejected]
+    return Parsed(EventBatch.joined([piece.batch for piece in pieces]), locate, rejected)

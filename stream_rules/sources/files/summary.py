@@ -1,0 +1,88 @@
+"""What was read, in two lines."""
+
+from collections import Counter
+
+import numpy as np
+
+from stream_rules.events.batch import Parsed
+from stream_rules.events.model import EventType
+from stream_rules.sources.files.assembly import LEFT_OUT
+from stream_rules.sources.files.layout import Layout
+from stream_rules.sources.files.lines import Fate
+
+_SHAPES = {
+    "lines": "order lines",
+    "baskets": "one basket a line",
+    "one-hot": "a one-hot table",
+    "attributes": "an attribute table",
+    "clicks": "a click log",
+}
+_SHOWN = 3  # ways of reading, and reasons for rejecting
+
+
+def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
+    """A table's shape and the columns chosen."""
+    roles = layout.roles
+    whose = "visitor" if "visitor" in roles else "session" if layout.shape == "clicks" else "basket"
+    chosen = {
+        whose: layout.basket,
+        "item": layout.items if len(layout.items) == 1 else [],
+        "time": [roles[role] for role in ("time", "clock") if role in roles and is_timed],
+        **{role: [roles[role]] for role in ("name", "quantity", "status") if role in roles},
+    }
+    details = [
+        f"{role}: {' + '.join(_printable(layout.title(column)) for column in columns)}"
+        for role, columns in chosen.items()
+        if columns
+    ]
+    if len(layout.items) > 1:
+        details.append(f"items: {len(layout.items):,} columns")
+    if not layout.header:
+        details.append("no header")
+    if needs_time and not is_timed:
+        details.append("no times")
+    shape = "a Shopify export" if layout.is_shopify else _SHAPES[layout.shape]
+    return f"{shape} ({', '.join(details)})" if details else shape
+
+
+def summarise(files: int, descriptions: list[str], parsed: Parsed, fates: Counter[Fate]) -> str:
+    ways = list(dict.fromkeys(descriptions))
+    how = f" as {_first_few(ways)}" if ways else ""
+    batch = parsed.batch
+    types = np.bincount(batch.types, minlength=len(EventType))
+    others = {
+        "click": types[EventType.SESSION_CLICK] + types[EventType.VISITOR_CLICK],
+        "refund": types[EventType.REFUND],
+        "cancel": types[EventType.CANCEL],
+    }
+    found = [_counted(count, what) for what, count in others.items() if count]
+    if types[EventType.ORDER] or not found:
+        found.insert(0, _counted(types[EventType.ORDER], "basket"))
+    outcome = f"{', '.join(found)}, {_counted(len(batch.item_ids), 'item')}."
+    left_out = [
+        f"{_counted(fates[fate], 'line')} {why}" for fate, why in LEFT_OUT.items() if fates[fate]
+    ]
+    if left_out:
+        outcome += f" Left out: {'; '.join(left_out)}."
+    if parsed.rejected:
+        reasons = Counter(rejection.reason for rejection in parsed.rejected).most_common()
+        first = parsed.rejected[0]
+        told = _first_few([f"{count:,} as {_printable(reason)}" for reason, count in reasons])
+        outcome += (
+            f" Rejected {_counted(len(parsed.rejected), 'line')}, from "
+            f"{_printable(first.source)}, line {first.position}: {told}."
+        )
+    return f"Read {_counted(files, 'file')}{how}.\n{outcome}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
+
+
+def _first_few(texts: list[str]) -> str:
+    return "; ".join(texts[:_SHOWN]) + "; and others" * (len(texts) > _SHOWN)
+
+
+def _printable(text: str) -> str:
+    """A file's text must not steer the terminal."""
+    return text[:200] if text.isprintable() else repr(text[:200])
