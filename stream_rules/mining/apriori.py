@@ -14,6 +14,11 @@ from stream_rules.mining.partitions import Miner, Partitions
 from stream_rules.mining.table import Table, dictionary_order
 from stream_rules.mining.thresholds import MiningOptions, Thresholds
 
+LOWEST_AUTOMATIC_COUNT = 2
+# A given count that does not fit is raised until this share of the budget is enough. Finding the
+# very lowest can cost the whole budget at every count on the way, and would leave no room to grow.
+RAISED_SHARE = 10
+
 _STEPS_PER_THREAD = 200_000  # less work than this is not worth a thread
 _RUNS_PER_THREAD = 6
 _STEPS_PER_RUN = 4_000_000  # threads learn of each other's itemsets between runs
@@ -21,29 +26,49 @@ _MOST_RUNS = 256
 
 
 def count_itemsets(baskets: Baskets, item_total: int, options: MiningOptions) -> Counts:
-    """The counts at the thresholds asked for or, if those do not fit, the lowest that do."""
+    """The counts at the thresholds asked for or, if those do not fit the budget, at higher ones."""
     item_counts, masses = item_totals(baskets, item_total)
-    ledger = Ledger(options, len(baskets), item_counts)
+    given, budget = options.given_count(len(baskets)), options.budget
+    lowest = given or LOWEST_AUTOMATIC_COUNT
     partitions = Partitions.of(
-        baskets.offsets,
-        baskets.items,
-        item_counts,
-        ledger.thresholds.pair,
-        basket_weights(baskets.sizes),
+        baskets.offsets, baskets.items, item_counts, lowest, basket_weights(baskets.sizes)
     )
-    tables = mine_partitions(partitions, ledger, partitions.items)
+    if given:
+        thresholds, tables = mine_at(partitions, given, options, partitions.items)
+    else:
+        asked = Thresholds(1, lowest, lowest, options.max_length)
+        ledger = Ledger(asked, [budget.pairs, budget.longer], partitions.highest_count)
+        tables = mine_partitions(partitions, ledger, partitions.items)
+        thresholds = ledger.thresholds
     del partitions
-    levels = tuple(Level.of(table.take(dictionary_order(table.items))) for table in tables)
-    return Counts(ledger.thresholds, np.bincount(baskets.sizes), item_counts, masses, levels)
+    levels = []
+    while tables:  # one at a time, to hold only one twice
+        table = tables.pop(0)
+        levels.append(Level.of(table.take(dictionary_order(table.items))))
+    return Counts(thresholds, np.bincount(baskets.sizes), item_counts, masses, tuple(levels))
 
 
-def mine_partitions(
-    partitions: Partitions, ledger: Ledger, code_of: Array, *, give_up: bool = False
-) -> list[Table]:
+def mine_at(
+    partitions: Partitions, min_count: int, options: MiningOptions, code_of: Array
+) -> tuple[Thresholds, list[Table]]:
+    """As `mine_partitions`, at one count for every length, or at a higher one if that is too low."""
+    asked = Thresholds(min_count, min_count, min_count, options.max_length)
+    for budget, fixed in (
+        (options.budget.given, True),
+        (options.budget.given // RAISED_SHARE, False),
+    ):
+        ledger = Ledger(asked, [budget], partitions.highest_count, fixed=fixed)
+        ledger.enter_items(partitions.counts)
+        tables = mine_partitions(partitions, ledger, code_of)
+        if not ledger.gave_up:
+            break
+    return ledger.thresholds, tables
+
+
+def mine_partitions(partitions: Partitions, ledger: Ledger, code_of: Array) -> list[Table]:
     """The itemsets that meet the ledger's final thresholds, pairs first, in the codes `code_of`.
 
-    Where codes fall as ranks rise, the rows are in dictionary order. With `give_up`, nothing is
-    kept once a minimum has risen: only the thresholds that fit are still sought.
+    Where codes fall as ranks rise, the rows are in dictionary order.
     """
     asked, steps = ledger.thresholds, int(partitions.steps.sum())
     threads = max(1, min(thread_count(), steps // _STEPS_PER_THREAD))
@@ -58,7 +83,7 @@ def mine_partitions(
         miner = Miner(partitions, asked.max_length, ledger.budget)
         while True:
             with lock:
-                if not waiting:
+                if not waiting or ledger.gave_up:
                     return
                 run = waiting.popleft()
                 quota = ledger.quota(int(partitions.counts[run.start]))
@@ -66,9 +91,8 @@ def mine_partitions(
             miner.search(run, quota)
             with lock:
                 ledger.enter(quota.histogram - known, quota.minimums)
-                if give_up and ledger.thresholds != asked:
-                    found.clear()
-                    continue
+                if ledger.gave_up:
+                    return
             tables = miner.tables(run, quota, code_of)
             with lock:
                 found[run.start] = tables
@@ -79,7 +103,7 @@ def mine_partitions(
                         found[start] = [_meeting(table, ledger.thresholds) for table in held]
 
     in_threads(work, range(threads))
-    if give_up and ledger.thresholds != asked:
+    if ledger.gave_up:
         return []
     by_length: dict[int, list[Table]] = {}
     for start in sorted(found, reverse=True):

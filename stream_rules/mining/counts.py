@@ -125,6 +125,14 @@ class Counts:
         levels = tuple(self.level(table.length).updated(table) for table in changes.tables)
         return Counts(changes.thresholds, changes.size_counts, counts, masses, levels)
 
+    def equals(self, other: "Counts") -> bool:
+        changes = self.changes_to(other)
+        return (
+            self.thresholds == other.thresholds
+            and np.array_equal(*(np.trim_zeros(one.size_counts, "b") for one in (self, other)))
+            and not any(map(len, (changes.items, *changes.tables)))
+        )
+
     def changes_to(self, newer: "Counts") -> CountChanges:
         """What turns these counts into `newer`."""
         total = max(len(self.item_counts), len(newer.item_counts))

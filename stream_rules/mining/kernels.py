@@ -42,6 +42,7 @@ class Quota(NamedTuple):
     minimums: Array  # int64 by pool
     room: Array  # int64 by pool; the budget less the itemsets known to meet the minimum
     histogram: Array  # int64 [pool, count]; the itemsets known, right from the minimum upwards
+    fixed: bool  # the search stops, with its room below 0, rather than raise a minimum
 
 
 class Scratch(NamedTuple):
@@ -135,7 +136,7 @@ def search(
     If that is more than `out` holds, only the quota is right. Commoner items come first, so an
     itemset comes after its subsets, and the quota stops the walk before log2(budget) + 4 items.
     """
-    minimums, room, histogram = quota
+    minimums, room, histogram, fixed = quota
     picked, sums, columns, counts = work.picked, work.sums, work.columns, work.counts
     matrices, frames, live_rows = work.matrices, work.frames, work.live_rows
     longer = len(minimums) - 1
@@ -203,6 +204,8 @@ def search(
         for place in range(found):
             histogram[pool, counts[child, place]] += 1
         room[pool] -= found
+        if fixed and room[pool] < 0:
+            return size
         for raised in range(pool, longer + 1):
             while room[raised] < 0 or minimums[raised] < minimums[0]:
                 room[raised] += histogram[raised, minimums[raised]]

@@ -5,29 +5,30 @@ no lower minimum can fit, so it rises and the search prunes harder. What is left
 lowest minimum that fits, whatever the order in which the partitions were mined.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from stream_rules.base.arrays import Array
 from stream_rules.mining.kernels import Quota
-from stream_rules.mining.thresholds import MiningOptions, Thresholds
-
-LOWEST_AUTOMATIC_COUNT = 2
+from stream_rules.mining.thresholds import Thresholds
 
 
 class Ledger:
-    """How many itemsets are known at each count. It is not safe to share without a lock."""
+    """How many itemsets are known at each count. Threads share it under a lock.
 
-    def __init__(self, options: MiningOptions, baskets: int, item_counts: Array) -> None:
-        given, budget = options.given_count(baskets), options.budget
-        self._max_length = options.max_length
-        self._budgets = np.array([budget.given] if given else [budget.pairs, budget.longer])
-        self._minimums = np.full(len(self._budgets), given or LOWEST_AUTOMATIC_COUNT)
-        width = int(item_counts.max(initial=0)) + 2
-        self._histogram = np.zeros((len(self._budgets), width), np.int64)
+    `budgets` is one number for itemsets of two items or more, or one for pairs and one for
+    longer itemsets. A `fixed` ledger has no use for a higher minimum: the search gives up instead.
+    """
+
+    def __init__(
+        self, asked: Thresholds, budgets: Sequence[int], highest_count: int, *, fixed: bool = False
+    ) -> None:
+        self._asked, self._fixed = asked, fixed
+        self._budgets = np.array(budgets, np.int64)
+        self._minimums = np.array([asked.pair, asked.longer][: len(budgets)], np.int64)
+        self._histogram = np.zeros((len(budgets), highest_count + 2), np.int64)
         self._room = self._budgets.copy()
-        if given:
-            self._histogram[0] = np.bincount(item_counts, minlength=width)
-            self._settle()
 
     @property
     def budget(self) -> int:
@@ -36,17 +37,27 @@ class Ledger:
     @property
     def thresholds(self) -> Thresholds:
         pair, longer = int(self._minimums[0]), int(self._minimums[-1])
-        return Thresholds(pair if len(self._minimums) == 1 else 1, pair, longer, self._max_length)
+        item = pair if len(self._budgets) == 1 else self._asked.item
+        return Thresholds(item, pair, longer, self._asked.max_length)
+
+    @property
+    def gave_up(self) -> bool:
+        return self._fixed and self.thresholds != self._asked
 
     def quota(self, highest_count: int) -> Quota:
         """A copy for the search of partitions in which no count is above `highest_count`."""
         histogram = self._histogram[:, : highest_count + 2].copy()
-        return Quota(self._minimums.copy(), self._room.copy(), histogram)
+        return Quota(self._minimums.copy(), self._room.copy(), histogram, self._fixed)
 
     def enter(self, found: Array, minimums: Array) -> None:
         """Take in what a search added to its quota's histogram, and the minimums it reached."""
         self._histogram[:, : found.shape[1]] += found
         np.maximum(self._minimums, minimums, out=self._minimums)
+        self._settle()
+
+    def enter_items(self, item_counts: Array) -> None:
+        """Let single items take their share of the first budget."""
+        self._histogram[0] += np.bincount(item_counts, minlength=self._histogram.shape[1])
         self._settle()
 
     def _settle(self) -> None:

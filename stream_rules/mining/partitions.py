@@ -51,6 +51,10 @@ class Partitions:
         kernels.fill_lines(offsets, items, rank_of, basket_weights, lines, steps)
         return cls(lines, ranked, counts, steps)
 
+    @property
+    def highest_count(self) -> int:
+        return int(self.counts[0]) if len(self.counts) else 0
+
     def runs(self, total: int) -> list[range]:
         """At most `total` runs of about equal work, which cover the partitions that hold pairs."""
         work = np.cumsum(self.steps)
@@ -67,7 +71,7 @@ class Miner:
     def __init__(self, partitions: Partitions, max_length: int | None, budget: int) -> None:
         self._partitions, self._budget = partitions, budget
         self._max_length = min(int(max_length or 255), budget.bit_length() + 4)
-        items, baskets = len(partitions.items) + 1, int(partitions.counts[0]) + 1
+        items, baskets = len(partitions.items) + 1, partitions.highest_count + 1
         # A column is a commoner item than the partition's own, so bits never outnumber lines.
         cells = len(partitions.lines.places) // 64 + items
         steps = partitions.steps
@@ -102,8 +106,8 @@ class Miner:
         """
         if self._size > len(self._records.counts):
             self._records = self._allocate(min(self._size, 2 * self._budget + len(run)))
-            unlimited = np.full_like(quota.room, self._budget)
-            self.search(run, Quota(quota.minimums, unlimited, np.zeros_like(quota.histogram)))
+            # The run is known to fit at the minimums that it reached.
+            self.search(run, quota._replace(room=np.full_like(quota.room, self._budget)))
         sizes = np.zeros(self._max_length + 1, np.int64)
         kernels.count_lengths(self._records, self._size, sizes)
         ends = np.empty((len(sizes), len(sizes) + 2), np.int64)

@@ -41,6 +41,8 @@ def naive_thresholds(lists, options):
     budget = options.budget
     if given := options.given_count(len(lists)):
         count = lowest_that_fits(every.values(), given, budget.given)
+        if count > given:
+            count = lowest_that_fits(every.values(), given, budget.given // apriori.RAISED_SHARE)
         return Thresholds(count, count, count, options.max_length)
     pair = lowest_that_fits([n for s, n in every.items() if len(s) == 2], 2, budget.pairs)
     longer = lowest_that_fits([n for s, n in every.items() if len(s) > 2], pair, budget.longer)

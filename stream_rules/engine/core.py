@@ -1,0 +1,138 @@
+"""The engine: batches and times in, count changes out. It does no I/O and reads no clock."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.times import NEVER, format_time
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.catalog.item_map import ItemMap
+from stream_rules.engine.recoding import Recoder
+from stream_rules.engine.tally import Tally
+from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import KINDS, Kind
+from stream_rules.mining.counts import CountChanges, Counts
+from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.mining.tracker import TickBounds
+from stream_rules.window.sliding import Window
+from stream_rules.window.spec import WindowSpec
+
+
+class Engine:
+    """Call `add` with any number of batches, then `tick`."""
+
+    def __init__(
+        self,
+        window: WindowSpec,
+        options: MiningOptions,
+        item_map: ItemMap,
+        floors: Mapping[Kind, int] | None = None,
+        bounds: TickBounds | None = None,
+    ) -> None:
+        self.vocabulary = Vocabulary()
+        self.names: dict[str, str] = {}
+        self._renamed: dict[str, str] = {}
+        self._item_map = item_map
+        recoder = Recoder(item_map, self.vocabulary)
+        self.tallies = {
+            kind: Tally(
+                Window(kind, window, (floors or {}).get(kind, NEVER)),
+                self.vocabulary,
+                recoder,
+                options,
+                bounds or TickBounds(),
+            )
+            for kind in KINDS
+        }
+
+    @property
+    def counts(self) -> dict[Kind, Counts]:
+        return {kind: tally.counts for kind, tally in self.tallies.items()}
+
+    @property
+    def floors(self) -> dict[Kind, int]:
+        return {kind: tally.window.floor for kind, tally in self.tallies.items()}
+
+    def add(self, batch: EventBatch, now: int) -> None:
+        item_codes = self.vocabulary.encode(batch.item_ids)
+        renamed = dict(batch.names().items() - self.names.items())
+        self.names.update(renamed)
+        self._renamed.update(renamed)
+        for tally in self.tallies.values():
+            tally.slide(batch, item_codes, now)
+
+    def tick(self, now: int) -> None:
+        """Bring the counts up to the windows."""
+        self.add(_NO_EVENTS, now)  # baskets ahead of the clock move the old edge as time passes
+        for tally in self.tallies.values():
+            tally.count()
+
+    def settle(self) -> None:
+        """Run, here and now, the reruns that should not wait for their period."""
+        for tally in self.tallies.values():
+            if tally.needs_rerun:
+                tally.rerun_now()
+
+    def use_item_map(self, item_map: ItemMap) -> None:
+        if item_map != self._item_map:
+            self._item_map = item_map
+            recoder = Recoder(item_map, self.vocabulary)
+            for tally in self.tallies.values():
+                tally.recode(recoder)
+
+    def take_changes(self) -> tuple[dict[Kind, list[CountChanges]], dict[str, str]]:
+        """The count changes and the new item names since the last call."""
+        changes = {kind: tally.changes for kind, tally in self.tallies.items() if tally.changes}
+        for tally in self.tallies.values():
+            tally.changes = []
+        renamed, self._renamed = self._renamed, {}
+        return changes, renamed
+
+    def history(self, kind: Kind) -> Callable[[], DatedBaskets]:
+        """Freeze every kept basket, also those before the window. Call the result in any thread."""
+        snapshot = self.tallies[kind].snapshot(with_older=True)
+
+        def read() -> DatedBaskets:
+            _, times, baskets = snapshot.read()
+            return DatedBaskets(baskets, times, self.vocabulary, self.names)
+
+        return read
+
+    def describe(self) -> dict[str, Any]:
+        """What `status` says of the windows: `bought` at the top, and `viewed` under its name."""
+        bought, viewed = (_describe(self.tallies[kind]) for kind in KINDS)
+        return {"window": str(self.tallies["bought"].window.spec), **bought, "viewed": viewed}
+
+
+_NO_EVENTS = EventBatch.empty()
+
+
+def _describe(tally: Tally) -> dict[str, Any]:
+    counts, times, thresholds = tally.counts, tally.window.times, tally.counts.thresholds
+    notes = []
+    if tally.suspended:
+        notes.append(
+            "Itemsets longer than pairs are suspended until the rerun: a tick had too many."
+        )
+    if tally.raised:
+        notes.append(
+            f"The minimum count was raised to {thresholds.pair:,}: "
+            "the one given has more itemsets than fit in memory."
+        )
+    return {
+        "baskets": counts.baskets,
+        "items": int(np.count_nonzero(counts.item_counts)),
+        "oldest": format_time(times[0]) if len(times) else None,
+        "newest": format_time(times[-1]) if len(times) else None,
+        "kept_from": format_time(tally.window.floor) if tally.window.floor != NEVER else None,
+        "thresholds": {
+            "item": thresholds.item,
+            "pair": thresholds.pair,
+            "longer": thresholds.longer,
+            "max_length": thresholds.max_length,
+        },
+        "suspended": tally.suspended,
+        "notes": notes,
+    }

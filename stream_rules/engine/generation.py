@@ -1,0 +1,44 @@
+"""One consistent state of the counts, and every question that it answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stream_rules.base.errors import BadInput
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.catalog.catalog import Catalog
+from stream_rules.events.model import KINDS, Kind
+from stream_rules.mining.counts import Counts
+from stream_rules.rules.listing import Rules
+from stream_rules.rules.lookup import Lookup
+from stream_rules.rules.query import RuleQuery
+
+
+@dataclass(frozen=True)
+class Generation:
+    """Never changes, apart from the vocabulary and names, which later generations extend."""
+
+    number: int
+    counts: Mapping[Kind, Counts]
+    vocabulary: Vocabulary
+    names: Mapping[str, str]
+    catalog: Catalog
+    description: Mapping[str, Any]
+    _lookups: dict[Kind, Lookup] = field(default_factory=dict, init=False, repr=False)
+
+    def counts_of(self, kind: Kind) -> Counts:
+        if kind not in KINDS:
+            raise BadInput(f"the kind is bought or viewed, not {kind!r}")
+        return self.counts[kind]
+
+    def lookup(self, kind: Kind) -> Lookup:
+        if kind not in self._lookups:
+            counts = self.counts_of(kind)
+            self._lookups[kind] = Lookup(counts, self.vocabulary, self.names, self.catalog)
+        return self._lookups[kind]
+
+    def rules(self, query: RuleQuery, kind: Kind) -> Rules:
+        return Rules(self.counts_of(kind), self.vocabulary, query)
+
+    def name_of(self, item: str) -> str | None:
+        return self.catalog.name_of(item) or self.names.get(item)

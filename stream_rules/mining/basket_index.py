@@ -1,0 +1,203 @@
+"""Which baskets hold each item, so that any itemset can be counted by intersection."""
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, offsets_of, opens_run, owners_of, spans, with_room
+from stream_rules.base.baskets import Baskets, Move
+from stream_rules.base.jit import kernel
+from stream_rules.mining.counts import basket_weights
+from stream_rules.mining.table import group_by_item
+
+BITMAP_ITEMS = 256
+
+
+class BasketIndex:
+    """An ascending list of slots for each item, and a bitmap too for the commonest items.
+
+    Every basket that enters takes the next slot, so the lists only ever grow at their ends. One
+    that leaves is given the weight 0, and its slot stays in the lists until the index is rebuilt.
+    """
+
+    def __init__(self, keys: Array, baskets: Baskets, item_total: int) -> None:
+        self._slots = len(baskets)
+        self._slot_limit = 2 * len(baskets) + 1024
+        self._slot_of = np.zeros(int(keys.max(initial=-1)) + 1, np.int32)
+        self._slot_of[keys] = np.arange(len(keys))
+        self._weights = np.zeros(self._slot_limit, np.int32)
+        self._weights[: len(baskets)] = basket_weights(baskets.sizes)
+
+        slots = owners_of(baskets.sizes)
+        self._sizes = np.bincount(baskets.items, minlength=item_total)
+        self._starts = offsets_of(self._sizes)[:-1]
+        self._room = self._sizes.copy()
+        self._lists = slots[group_by_item(baskets.items, 1)[1]]
+        self._end = len(self._lists)
+
+        commonest = np.argsort(-self._sizes)[:BITMAP_ITEMS]
+        self._bitmap_of = np.full(item_total, -1, np.int32)
+        self._bitmap_of[commonest] = np.arange(len(commonest))
+        self._bitmaps = np.zeros((len(commonest), self._slot_limit // 64 + 1), np.uint64)
+        _flip_bits(self._bitmaps, self._bitmap_of, baskets.items, slots)
+
+    def has_room_for(self, move: Move) -> bool:
+        return self._slots + int(np.count_nonzero(move.after.sizes)) <= self._slot_limit
+
+    def apply(self, move: Move, item_total: int) -> None:
+        self._slot_of = with_room(self._slot_of, int(move.keys.max(initial=-1)) + 1)
+        self._starts, self._sizes, self._room = (
+            with_room(array, item_total) for array in (self._starts, self._sizes, self._room)
+        )
+        self._bitmap_of = with_room(self._bitmap_of, item_total, -1)
+
+        old_slots = np.repeat(self._slot_of[move.keys], move.before.sizes)
+        self._weights[old_slots] = 0
+        _flip_bits(self._bitmaps, self._bitmap_of, move.before.items, old_slots)
+
+        entering = np.flatnonzero(move.after.sizes)
+        sizes = move.after.sizes[entering]
+        slots = np.arange(self._slots, self._slots + len(entering), dtype=np.int32)
+        self._slots += len(entering)
+        self._slot_of[move.keys[entering]] = slots
+        self._weights[slots] = basket_weights(sizes)
+        new_slots = np.repeat(slots, sizes)
+        _flip_bits(self._bitmaps, self._bitmap_of, move.after.items, new_slots)
+        if len(new_slots):
+            self._append(move.after.items, new_slots)
+
+    def cost(self, itemsets: Array) -> int:
+        """Roughly how many steps `count` would take."""
+        return int(np.minimum(self._sizes[itemsets].min(axis=1), self._slots // 64 + 1).sum())
+
+    def count(self, itemsets: Array, min_count: int) -> tuple[Array, Array]:
+        """The itemsets' counts and, for pairs, weights. A count under `min_count` may be low."""
+        counts, weights = np.zeros(len(itemsets), np.int64), np.zeros(len(itemsets), np.int64)
+        _intersect(
+            np.ascontiguousarray(itemsets, np.int32),
+            min_count,
+            (self._lists, self._starts, self._sizes),
+            (self._bitmaps, self._bitmap_of, self._slots // 64 + 1),
+            self._weights,
+            (np.empty(self._slots + 1, np.int32), np.empty(self._slots // 64 + 1, np.uint64)),
+            (counts, weights),
+        )
+        return counts, weights
+
+    def _append(self, items: Array, slots: Array) -> None:
+        order = np.argsort(items, kind="stable")
+        firsts = np.flatnonzero(opens_run(items[order]))
+        added, items = np.diff(firsts, append=len(items)), items[order[firsts]]
+        needed = self._sizes[items] + added
+        tight = needed > self._room[items]
+        if tight.any():
+            self._relocate(items[tight], needed[tight] * 3 // 2 + 4)
+        self._lists[spans(self._starts[items] + self._sizes[items], added)] = slots[order]
+        self._sizes[items] = needed
+
+    def _relocate(self, items: Array, room: Array) -> None:
+        offsets, sizes = self._end + offsets_of(room), self._sizes[items]
+        self._end = int(offsets[-1])
+        self._lists = with_room(self._lists, self._end)
+        self._lists[spans(offsets[:-1], sizes)] = self._lists[spans(self._starts[items], sizes)]
+        self._starts[items], self._room[items] = offsets[:-1], room
+
+
+@kernel
+def _flip_bits(bitmaps: Array, bitmap_of: Array, items: Array, slots: Array) -> None:
+    for line in range(len(items)):
+        bitmap, slot = bitmap_of[items[line]], slots[line]
+        if bitmap >= 0:
+            bitmaps[bitmap, slot >> 6] ^= np.uint64(1) << np.uint64(slot & 63)
+
+
+@kernel
+def _intersect(
+    itemsets: Array,
+    min_count: int,
+    lists: tuple[Array, Array, Array],
+    bits: tuple[Array, Array, int],
+    slot_weights: Array,
+    scratch: tuple[Array, Array],
+    results: tuple[Array, Array],
+) -> None:
+    """Start from the rarest item's slots, and keep those that the other items have too."""
+    slots, starts, sizes = lists
+    bitmaps, bitmap_of, words = bits
+    found, shared = scratch
+    counts, weights = results
+    length = itemsets.shape[1]
+    for row in range(len(itemsets)):
+        rarest, all_bitmaps = itemsets[row, 0], True
+        for column in range(length):
+            item = itemsets[row, column]
+            all_bitmaps &= bitmap_of[item] >= 0
+            if sizes[item] < sizes[rarest]:
+                rarest = item
+        if length > 2 and all_bitmaps and 8 * sizes[rarest] > words:
+            counts[row] = _count_bits(bitmaps, bitmap_of, itemsets[row], words, shared)
+            continue
+        size, source, start = sizes[rarest], slots, starts[rarest]
+        for column in range(length):  # bitmaps first, as they thin the slots out cheaply
+            item = itemsets[row, column]
+            if item != rarest and bitmap_of[item] >= 0 and size >= min_count:
+                size = _keep_set(source[start : start + size], bitmaps[bitmap_of[item]], found)
+                source, start = found, 0
+        for column in range(length):
+            item = itemsets[row, column]
+            if item != rarest and bitmap_of[item] < 0 and size >= min_count:
+                other = slots[starts[item] : starts[item] + sizes[item]]
+                size = _keep_listed(source[start : start + size], other, found)
+                source, start = found, 0
+        if size >= min_count:
+            for place in range(size):
+                weight = slot_weights[found[place]]
+                counts[row] += weight > 0
+                weights[row] += weight
+
+
+@kernel
+def _count_bits(bitmaps: Array, bitmap_of: Array, items: Array, words: int, shared: Array) -> int:
+    first, last = bitmaps[bitmap_of[items[0]]], bitmaps[bitmap_of[items[-1]]]
+    for column in range(1, len(items) - 1):
+        bitmap = bitmaps[bitmap_of[items[column]]]
+        for word in range(words):
+            shared[word] = first[word] & bitmap[word]
+        first = shared
+    total = np.uint64(0)
+    for word in range(words):  # the compiler turns this into the processor's population count
+        bits = first[word] & last[word]
+        bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
+        bits = (bits & np.uint64(0x3333333333333333)) + (
+            (bits >> np.uint64(2)) & np.uint64(0x3333333333333333)
+        )
+        bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+        total += (bits * np.uint64(0x0101010101010101)) >> np.uint64(56)
+    return int(total)
+
+
+@kernel
+def _keep_set(slots: Array, bitmap: Array, kept: Array) -> int:
+    size = 0
+    for place in range(len(slots)):
+        slot = np.uint32(slots[place])
+        kept[np.uint32(size)] = slot
+        size += int((bitmap[slot >> np.uint32(6)] >> np.uint64(slot & 63)) & np.uint64(1))
+    return size
+
+
+@kernel
+def _keep_listed(slots: Array, other: Array, kept: Array) -> int:
+    """Both lists ascend, and `other` is the longer: skip through it in strides that fit."""
+    size = at = 0
+    stride = len(other) // max(len(slots), 1) // 2 + 1
+    for place in range(len(slots)):
+        slot = slots[place]
+        while at + stride < len(other) and other[np.uint64(at + stride)] <= slot:
+            at += stride
+        span = min(stride, len(other) - at)
+        while span > 1:
+            half = span >> 1
+            at += half if other[np.uint64(at + half)] <= slot else 0
+            span -= half
+        kept[np.uint64(size)] = slot
+        size += other[np.uint64(at)] == slot
+    return size

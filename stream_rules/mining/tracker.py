@@ -1,0 +1,134 @@
+"""The incremental update: exact counts after a move, at fixed thresholds.
+
+A tracked itemset's count changes by what entered and left. One that is not tracked can only
+become frequent if it gained, so it lies in an entering basket; if its subsets are all frequent, it
+is counted in the index.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, distinct, padded
+from stream_rules.base.baskets import Baskets, Move
+from stream_rules.mining.basket_index import BasketIndex
+from stream_rules.mining.counts import CountChanges, Counts, Level, item_totals
+from stream_rules.mining.delta import Delta
+from stream_rules.mining.table import NO_WEIGHTS, Table
+
+# A pair that is moved costs about this many times what it costs in a rerun.
+_MOVED_PAIR_COST = 20
+
+
+@dataclass(frozen=True)
+class TickBounds:
+    """The work that one move may take, which keeps a tick well under a second."""
+
+    few_pairs: int = 30_000  # always moved, however small the window
+    pairs: int = 3_000_000  # past this the window is mined again
+    longer: int = 1_500_000  # past this, or `index_steps`, longer itemsets are suspended
+    index_steps: int = 300_000_000
+
+
+class Tracker:
+    """One window's counts, with the index that keeps them exact."""
+
+    def __init__(self, counts: Counts, index: BasketIndex, bounds: TickBounds) -> None:
+        self.counts = counts
+        self.index = index
+        self.suspended = False  # itemsets longer than pairs wait for a rerun
+        self._bounds = bounds
+
+    def is_worth_moving(self, move: Move) -> bool:
+        """False where mining the window again is the cheaper way."""
+        moved = _pairs_in(move.before.sizes) + _pairs_in(move.after.sizes)
+        sizes = np.arange(len(self.counts.size_counts))
+        held = int(self.counts.size_counts @ (sizes * (sizes - 1) // 2))
+        return moved <= min(
+            self._bounds.pairs, max(self._bounds.few_pairs, held // _MOVED_PAIR_COST)
+        )
+
+    def move(self, move: Move, item_total: int) -> CountChanges:
+        """Apply a move that the index already shows, and return what it changed."""
+        old, thresholds = self.counts, self.counts.thresholds
+        old_counts = padded(old.item_counts, item_total)
+        counts, masses = old_counts.copy(), padded(old.item_masses, item_total)
+        sizes = padded(old.size_counts, int(move.after.sizes.max(initial=0)) + 1)
+        items = distinct(np.concatenate([move.before.items, move.after.items]))
+        for baskets, sign in ((move.after, 1), (move.before, -1)):
+            local = Baskets(baskets.offsets, np.searchsorted(items, baskets.items))
+            count_changes, mass_changes = item_totals(local, len(items))
+            counts[items] += sign * count_changes
+            masses[items] += sign * mass_changes
+            np.add.at(sizes, baskets.sizes[baskets.sizes > 0], sign)
+
+        wanted = np.maximum(old_counts, counts) >= thresholds.pair
+        levels, tables = self._move_itemsets(Delta.of_items(move, wanted), counts)
+        if self.suspended:
+            thresholds = replace(thresholds, max_length=2)
+        self.counts = Counts(thresholds, sizes, counts, masses, levels)
+        return CountChanges(thresholds, sizes, items, counts[items], masses[items], tables)
+
+    def _move_itemsets(
+        self, delta: Delta, item_counts: Array
+    ) -> tuple[tuple[Level, ...], tuple[Table, ...]]:
+        thresholds = self.counts.thresholds
+        levels: list[Level] = []
+        tables: list[Table] = []
+        work = steps = 0
+        while thresholds.allows(length := len(levels) + 2):
+            level, min_count = self.counts.level(length), thresholds.min_count(length)
+            if length > 2:
+                if not len(delta.ends) and length - 2 >= len(self.counts.levels):
+                    break
+                work += delta.extension_work()
+                if work > self._bounds.longer:
+                    return self._suspend(levels, tables)
+            delta = delta.extended()
+            old_counts, old_weights = level.lookup(delta.itemsets)
+            gains = delta.count_changes()
+            counts = np.where(old_counts > 0, old_counts + gains, 0)
+            weights = old_weights + delta.weight_changes() if length == 2 else old_weights.copy()
+
+            rows = np.flatnonzero((old_counts == 0) & (gains > 0))
+            rows = _with_frequent_subsets(delta.itemsets, rows, min_count, item_counts, levels)
+            candidates = delta.itemsets.take(rows, axis=0)
+            if length > 2:
+                steps += self.index.cost(candidates)
+                if steps > self._bounds.index_steps:
+                    return self._suspend(levels, tables)
+            counts[rows], weights[rows] = self.index.count(candidates, min_count)
+
+            infrequent = counts < min_count
+            counts[infrequent] = weights[infrequent] = 0
+            changed = counts != old_counts
+            if length == 2:
+                changed |= weights != old_weights
+            table = Table(
+                delta.itemsets, counts.astype(np.int32), weights if length == 2 else NO_WEIGHTS
+            )
+            tables.append(table.take(changed))
+            levels.append(level.updated(tables[-1]))
+            delta = delta.narrowed(np.maximum(old_counts, counts) >= thresholds.longer)
+        return tuple(levels), tuple(tables)
+
+    def _suspend(
+        self, levels: list[Level], tables: list[Table]
+    ) -> tuple[tuple[Level, ...], tuple[Table, ...]]:
+        self.suspended = True
+        return tuple(levels[:1]), tuple(tables[:1])
+
+
+def _with_frequent_subsets(
+    itemsets: Array, rows: Array, min_count: int, item_counts: Array, levels: list[Level]
+) -> Array:
+    """Those of `rows` whose subsets, one item shorter, all have `min_count`."""
+    for left_out in range(itemsets.shape[1]):
+        subsets = np.delete(itemsets.take(rows, axis=0), left_out, axis=1)
+        counts = levels[-1].lookup(subsets)[0] if levels else item_counts[subsets[:, 0]]
+        rows = rows[counts >= min_count]
+    return rows
+
+
+def _pairs_in(sizes: Array) -> int:
+    return int(sizes @ (sizes - 1)) // 2

@@ -1,0 +1,131 @@
+"""Puts events in the log, and rejections beside them, in one durable write."""
+
+import queue
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from threading import Event
+
+import msgspec
+
+from stream_rules.events.batch import Parsed
+from stream_rules.events.intake import Intake, admit
+from stream_rules.events.model import Rejection
+from stream_rules.service import clock, metrics
+from stream_rules.store.backend import Conflict, StoreUnavailable, Write
+from stream_rules.store.shop import Shop
+
+
+@dataclass(frozen=True)
+class Receipt:
+    accepted: int
+    rejected: list[Rejection]
+    position: int  # of the events in the log; 0 if there were none
+
+
+class Ingester:
+    def __init__(self, shop: Shop, on_append: Callable[[], None] = lambda: None) -> None:
+        self._shop, self._on_append = shop, on_append
+        self._meta = shop.meta()
+
+    def store(self, parsed: Parsed, channel: str, write: Write | None = None) -> Receipt:
+        """Store what is admitted, with whatever else `write` holds or expects."""
+        admitted, position = self.append(parsed, write or Write(), lambda rejection: rejection)
+        return self.receipt(channel, len(admitted.batch), admitted.rejected, position)
+
+    def append(
+        self, parsed: Parsed, write: Write, as_kept: Callable[[Rejection], Rejection]
+    ) -> tuple[Parsed, int]:
+        while True:
+            now, meta = clock.now(), self._meta
+            admitted = admit(parsed, now, meta.floors)
+            rejections = list(map(as_kept, admitted.rejected))
+            try:
+                cursor = self._shop.append(admitted.batch, rejections, now, meta, write)
+            except Conflict:
+                self._meta = self._shop.meta()
+                if self._meta.floors == meta.floors:
+                    raise
+            else:
+                self._on_append()
+                return admitted, cursor.position if cursor else 0
+
+    @staticmethod
+    def receipt(channel: str, accepted: int, rejected: list[Rejection], position: int) -> Receipt:
+        metrics.ACCEPTED.labels(channel).inc(accepted)
+        if rejected:
+            metrics.REJECTED.labels(channel).inc(len(rejected))
+        return Receipt(accepted, rejected, position if accepted else 0)
+
+
+@dataclass(frozen=True)
+class _Request:
+    channel: str
+    feed: Callable[[Intake, str], None]
+    size: int
+    receipt: Future[Receipt]
+
+
+class GroupCommit:
+    """Requests that arrive during one write share the next, and so its wait for the disk."""
+
+    _GROUP_BYTES = 4 << 20
+    _MOST_WAITING_BYTES = 256 << 20
+
+    def __init__(self, ingester: Ingester) -> None:
+        self._ingester = ingester
+        self._waiting: queue.SimpleQueue[_Request] = queue.SimpleQueue()
+        self._bytes_submitted = self._bytes_taken = 0  # each has one writing thread
+
+    def submit(
+        self, channel: str, feed: Callable[[Intake, str], None], size: int
+    ) -> Future[Receipt]:
+        """`feed` gets an intake, and the source under which to add its events."""
+        if self._bytes_submitted - self._bytes_taken > self._MOST_WAITING_BYTES:
+            raise StoreUnavailable("events arrive faster than the store takes them")
+        request = _Request(channel, feed, size, Future())
+        request.receipt.set_running_or_notify_cancel()
+        self._bytes_submitted += size
+        self._waiting.put(request)
+        return request.receipt
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set() or not self._waiting.empty():
+            try:
+                group = [self._waiting.get(timeout=0.1)]
+            except queue.Empty:
+                continue
+            size = group[0].size
+            while size < self._GROUP_BYTES and not self._waiting.empty():
+                group.append(self._waiting.get())
+                size += group[-1].size
+            self._bytes_taken += size
+            try:
+                self._commit(group)
+            except Exception as error:  # noqa: BLE001 - each request's own handler gets it
+                for request in group:
+                    request.receipt.set_exception(error)
+
+    def _commit(self, group: list[_Request]) -> None:
+        intake = Intake(clock.now())
+        requests = {str(number): request for number, request in enumerate(group)}
+        for source, request in requests.items():
+            request.feed(intake, source)
+        admitted, position = self._ingester.append(
+            intake.finish(),
+            Write(),
+            lambda one: msgspec.structs.replace(one, source=requests[one.source].channel),
+        )
+        total = len(admitted.batch)
+        if len(group) == 1:
+            accepted = Counter({"0": total})
+        else:
+            accepted = Counter(source for source, _ in map(admitted.locate, range(total)))
+        rejected: dict[str, list[Rejection]] = {source: [] for source in requests}
+        for rejection in admitted.rejected:
+            rejected[rejection.source].append(rejection)
+        for source, request in requests.items():
+            request.receipt.set_result(
+                Ingester.receipt(request.channel, accepted[source], rejected[source], position)
+            )

@@ -1,0 +1,92 @@
+"""One term of an engine: from taking the lease until it is lost or the store's history changes."""
+
+import logging
+
+from stream_rules.base.times import SECOND
+from stream_rules.engine.core import Engine
+from stream_rules.events.batch import EventBatch
+from stream_rules.service import clock, metrics
+from stream_rules.service.follower import CatalogFollower
+from stream_rules.service.janitor import Janitor
+from stream_rules.service.publisher import Publisher
+from stream_rules.service.reruns import RerunSchedule
+from stream_rules.service.settings import EngineSettings
+from stream_rules.store.backend import HistoryChanged
+from stream_rules.store.formats import EventBlock, Progress
+from stream_rules.store.lease import Lease
+from stream_rules.store.shop import COUNTS, EVENTS, LogReader, Shop
+
+log = logging.getLogger(__name__)
+
+
+class Leader:
+    """After StoreUnavailable, `step` goes on from where it stopped."""
+
+    def __init__(self, shop: Shop, lease: Lease, settings: EngineSettings) -> None:
+        self._shop, self._options = shop, settings.as_options()
+        self._catalog = CatalogFollower(shop)
+        self._catalog.poll()
+        item_map, floors = self._catalog.catalog.item_map, shop.meta().floors
+        self.engine = Engine(settings.window, settings.mining, item_map, floors)
+        self.publisher = Publisher(shop, lease, self.engine)
+        self.janitor = Janitor(shop, lease, self.engine, self.publisher, settings)
+        self._reruns = {
+            kind: RerunSchedule(tally, settings) for kind, tally in self.engine.tallies.items()
+        }
+        self._events = LogReader(shop.backend, EVENTS, EventBlock)
+        self._counted = self._checked = 0
+        self._oldest_uncounted: int | None = None
+
+    def step(self) -> bool:
+        """Count what is new in the log. True if that made a generation."""
+        self.publisher.send()
+        self._catalog.poll()
+        self.engine.use_item_map(self._catalog.catalog.item_map)
+        self._read_events()
+        now, position = clock.now(), self._events.cursor.position
+        self.engine.tick(now)
+        if self.publisher.progress is None:
+            self.engine.settle()
+        for schedule in self._reruns.values():
+            schedule.step(position)
+        published = self._publish(position)
+        if not published and now - self._checked > SECOND:
+            self._checked = now
+            if self._shop.backend.head(COUNTS) != self.publisher.cursor:
+                raise HistoryChanged("the stored counts are not the ones last written")
+        self.janitor.step(position, self._catalog.position, now)
+        return published
+
+    def _read_events(self) -> None:
+        head = self._shop.backend.head(EVENTS)
+        if head == self._events.cursor:
+            return
+        appended = self._shop.meta().number("appended")
+        while blocks := self._events.read():
+            self._oldest_uncounted = self._oldest_uncounted or blocks[0].received
+            self.engine.add(EventBatch.joined([block.batch for block in blocks]), clock.now())
+            if self._events.cursor.position >= head.position:
+                break
+        self._counted = appended
+
+    def _publish(self, position: int) -> bool:
+        last = self.publisher.progress
+        settled = min(schedule.settled for schedule in self._reruns.values())
+        reruns = self._reruns["bought"].describe()
+        if (
+            last is not None
+            and (last.position, last.settled) == (position, settled)
+            and last.description["reruns"] == reruns
+            and not any(tally.changes for tally in self.engine.tallies.values())
+        ):
+            return False
+        description = {**self.engine.describe(), "options": self._options, "reruns": reruns}
+        generation = self.publisher.cursor.position + 1
+        progress = Progress(generation, position, settled, self._counted, clock.now(), description)
+        self.publisher.publish(progress, self._events.cursor)
+        if last is None:
+            log.info("counted the log", extra={"baskets": description["baskets"]})
+        elif self._oldest_uncounted:
+            metrics.FRESHNESS.observe((clock.now() - self._oldest_uncounted) / SECOND)
+        self._oldest_uncounted = None
+        return True

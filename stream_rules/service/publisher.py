@@ -1,0 +1,110 @@
+"""Writes the engine's counts to the store: a snapshot, then each tick's changes."""
+
+from collections.abc import Callable
+
+from stream_rules.engine.core import Engine
+from stream_rules.events.model import KINDS, Kind
+from stream_rules.mining.counts import CountChanges, Counts
+from stream_rules.store import formats
+from stream_rules.store.backend import START, Cursor, Replacement, Write
+from stream_rules.store.formats import CountBlock, Progress
+from stream_rules.store.lease import Lease
+from stream_rules.store.shop import (
+    COUNTS,
+    EVENTS,
+    FORMAT_FIELD,
+    META,
+    Shop,
+    item_counts_hash,
+    progress_field,
+)
+
+# A reader starts from the last snapshot, so these bound how long it takes to start.
+_MOST_CHANGE_BLOCKS = 500
+_FEW_BYTES = 1 << 20
+
+
+class Publisher:
+    """A generation's number is its block's position in the log of counts."""
+
+    def __init__(self, shop: Shop, lease: Lease, engine: Engine) -> None:
+        self.progress: Progress | None = None  # as last written
+        self._shop, self._lease, self._engine = shop, lease, engine
+        self.cursor = shop.backend.head(COUNTS)
+        self._unsent: tuple[Write, Progress] | None = None
+        self._items_sent = 0
+        self._snapshot_bytes = self._change_bytes = self._change_blocks = 0
+
+    def publish(self, progress: Progress, counted_to: Cursor) -> None:
+        """Write one generation, provided that the events it counts are still in the store."""
+        engine, write = self._engine, self._lease.write()
+        changes, names = engine.take_changes()
+        if self.progress is None:
+            block = self._snapshot(progress)()
+            write.clear = [item_counts_hash(kind) for kind in KINDS]
+            if self.cursor != START:
+                write.replacements.append(Replacement(COUNTS, 1, self.cursor, b""))
+        else:
+            new_items = engine.vocabulary.ids[self._items_sent :].tolist()
+            block = CountBlock(False, progress, new_items, names, changes)
+        self._items_sent = len(engine.vocabulary)
+        write.appends[COUNTS] = data = formats.encode(block)
+        if block.is_snapshot:
+            self._snapshot_bytes = len(data)
+        else:
+            self._change_bytes += len(data)
+            self._change_blocks += 1
+        for kind, steps in block.changes.items():
+            write.fields[item_counts_hash(kind)] = self._item_fields(steps)
+        write.fields[META] = {**FORMAT_FIELD, **progress_field(progress)}
+        write.expect_heads[COUNTS] = self.cursor
+        if counted_to != START:
+            write.expect_blocks[EVENTS] = counted_to
+        self._unsent = write, progress
+        self.send()
+
+    def send(self) -> None:
+        """Send the generation that is waiting, if any. Safe to repeat after a failure."""
+        if self._unsent:
+            write, progress = self._unsent
+            self.cursor = self._shop.backend.write(write)[COUNTS]
+            self.progress, self._unsent = progress, None
+
+    def due_snapshot(self) -> Callable[[], Replacement] | None:
+        """Once the changes outgrow the last snapshot: a job that makes the next, in any thread."""
+        if self.progress is None or (
+            self._change_blocks < _MOST_CHANGE_BLOCKS
+            and self._change_bytes < max(self._snapshot_bytes, _FEW_BYTES)
+        ):
+            return None
+        snapshot, cursor = self._snapshot(self.progress), self.cursor
+        self._change_bytes = self._change_blocks = 0
+
+        def make() -> Replacement:
+            data = formats.encode(snapshot())
+            self._snapshot_bytes = len(data)
+            return Replacement(COUNTS, 1, cursor, data)
+
+        return make
+
+    def _snapshot(self, progress: Progress) -> Callable[[], CountBlock]:
+        engine = self._engine
+        counts, items, names = engine.counts, engine.vocabulary.ids.tolist(), dict(engine.names)
+
+        def make() -> CountBlock:
+            changes: dict[Kind, list[CountChanges]] = {
+                kind: [Counts.empty(of_kind.thresholds).changes_to(of_kind)]
+                for kind, of_kind in counts.items()
+            }
+            return CountBlock(True, progress, items, names, changes)
+
+        return make
+
+    def _item_fields(self, steps: list[CountChanges]) -> dict[str, str | None]:
+        ids = self._engine.vocabulary.ids
+        fields: dict[str, str | None] = {}
+        for changes in steps:
+            counts = map(str, changes.item_counts.tolist())
+            fields.update(zip(ids[changes.items].tolist(), counts, strict=True))
+            fields.update(dict.fromkeys(ids[changes.items[changes.item_counts == 0]].tolist()))
+        return fields

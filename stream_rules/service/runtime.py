@@ -1,0 +1,135 @@
+"""One process's roles, each a thread. They meet only in the store."""
+
+import logging
+import threading
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, wait
+from typing import Any, Literal
+
+from stream_rules.base.times import SECOND
+from stream_rules.service import clock
+from stream_rules.service.engine_loop import EngineLoop
+from stream_rules.service.follower import Follower
+from stream_rules.service.ingester import GroupCommit, Ingester
+from stream_rules.service.jobs import in_background
+from stream_rules.service.settings import EngineSettings
+from stream_rules.service.status import StoreState, describe
+from stream_rules.store.backend import StoreUnavailable
+from stream_rules.store.formats import Progress
+from stream_rules.store.shop import EVENTS, Shop
+
+log = logging.getLogger(__name__)
+
+Role = Literal["ingester", "engine", "server"]
+ROLES: tuple[Role, ...] = ("ingester", "engine", "server")
+
+_POLL_SECONDS = 0.02
+_STATE_EVERY = SECOND // 4
+_STOP_SECONDS = 8
+
+
+class Service:
+    """Use as a context manager. A thread that fails sets `stop`, and its error is raised on exit."""
+
+    def __init__(
+        self, shop: Shop, settings: EngineSettings, roles: Collection[Role] = ROLES
+    ) -> None:
+        self.shop, self.roles = shop, frozenset(roles)
+        self.stop = threading.Event()
+        self.state = StoreState.of(shop)
+        self.store_error: str | None = None
+        self.ready = False
+        self.status_parts: dict[str, Callable[[], Any]] = {}
+        self._published = threading.Event()
+        self.engine = EngineLoop(shop, settings, self._published.set)
+        self.follower = Follower(shop, warm=True)
+        self.ingester = Ingester(shop, self.engine.wake.set)
+        self.commits = GroupCommit(self.ingester)
+        self._jobs: list[Future[None]] = []
+        self._ready_at: tuple[int, int | None] = (0, None)  # a position, and a generation
+
+    def __enter__(self) -> "Service":
+        self._ready_at = (self.shop.backend.head(EVENTS).position, None)
+        self.spawn("follower", self._follow)
+        if "engine" in self.roles:
+            self.spawn("engine", self.engine.run)
+        if "ingester" in self.roles:
+            self.spawn("ingester", self.commits.run)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop.set()
+        for job in wait(self._jobs, timeout=_STOP_SECONDS).done:
+            job.result()
+
+    def spawn(self, name: str, loop: Callable[[threading.Event], None]) -> None:
+        """Run `loop` until the event that it is given is set."""
+        job = in_background(name, lambda: loop(self.stop))
+        job.add_done_callback(lambda done: self.stop.set() if done.exception() else None)
+        self._jobs.append(job)
+
+    @property
+    def progress(self) -> Progress:
+        """As this process's lookups show it or, where it serves none, as the store has it."""
+        return self.follower.progress if "server" in self.roles else self.state.meta.progress
+
+    def age(self) -> float:
+        return self.state.age(self.follower.progress, clock.now())
+
+    def wait_until_ready(self) -> bool:
+        """False if the service stopped first."""
+        while not self.ready and not self.stop.wait(_POLL_SECONDS / 2):
+            pass
+        return self.ready
+
+    def status(self) -> dict[str, Any]:
+        if not self.store_error:
+            self._ask_store(self._read_state)
+        return {
+            **describe(self.state, self.progress, clock.now()),
+            "ready": self.ready,
+            "roles": [role for role in ROLES if role in self.roles],
+            "store_error": self.store_error,
+            **{name: part() for name, part in self.status_parts.items()},
+        }
+
+    def _follow(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            self._published.clear()
+            self._ask_store(self._poll)
+            self._published.wait(_POLL_SECONDS)
+
+    def _poll(self) -> None:
+        if "server" not in self.roles or clock.now() - self.state.read > _STATE_EVERY:
+            self._read_state()
+        if "server" in self.roles:
+            self.follower.poll()
+        if not self.ready and self._is_loaded():
+            self.ready = True
+            log.info("ready", extra={"generation": self.progress.generation})
+
+    def _read_state(self) -> None:
+        self.state = StoreState.of(self.shop)
+
+    def _is_loaded(self) -> bool:
+        if "engine" not in self.roles:
+            return True
+        position, generation = self._ready_at
+        if generation is None:
+            generation = self.engine.live_generation
+            self._ready_at = (position, generation)
+        progress = self.progress
+        caught_up = progress.settled >= min(position, self.shop.backend.head(EVENTS).position)
+        return generation is not None and progress.generation >= generation and caught_up
+
+    def _ask_store(self, ask: Callable[[], None]) -> None:
+        try:
+            ask()
+        except StoreUnavailable as error:
+            if not self.store_error:
+                log.error("the store is unavailable", extra={"cause": str(error)})
+            self.store_error = str(error)
+        else:
+            if self.store_error:
+                log.info("the store is back")
+            self.store_error = None

@@ -1,0 +1,83 @@
+"""Keeping the logs short. Each step is one guarded write, and leaves a log that reads the same."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from stream_rules.base.arrays import Array
+from stream_rules.events.batch import EventBatch
+from stream_rules.store import formats
+from stream_rules.store.backend import START, Backend, Block, Cursor, Replacement, Write
+from stream_rules.store.formats import CatalogBlock, EventBlock
+from stream_rules.store.shop import CATALOG, EVENTS
+
+BLOCK_BYTES = 2 << 20
+SMALL_BLOCKS = 100  # so many may gather at the end of a log before they are merged
+
+
+def plan_merges(sizes: Sequence[tuple[Cursor, int]]) -> Iterator[tuple[Cursor, Cursor]]:
+    """Runs of blocks that fit in one, as (the block before the run, the run's last block)."""
+    before = last = START
+    blocks = total = 0
+    for cursor, size in sizes:
+        if total + size > BLOCK_BYTES:
+            if blocks > 1:
+                yield before, last
+            before, blocks, total = last, 0, 0
+        last, blocks, total = cursor, blocks + 1, total + size
+    if blocks >= SMALL_BLOCKS:
+        yield before, last
+
+
+class Compactor:
+    """Rewrites blocks, with writes that `guarded` makes conditional on the engine's lease."""
+
+    def __init__(self, backend: Backend, guarded: Callable[[], Write]) -> None:
+        self._backend, self._guarded = backend, guarded
+
+    def replace(self, log: str, first: int, last: Cursor, data: bytes) -> None:
+        write = self._guarded()
+        write.replacements.append(Replacement(log, first, last, data))
+        self._backend.write(write)
+
+    def merge_events(self, up_to: int) -> None:
+        sizes = [size for size in self._backend.block_sizes(EVENTS) if size[0].position <= up_to]
+        for before, last in plan_merges(sizes):
+            blocks = [
+                formats.decode(block.data, EventBlock)
+                for block in self._blocks(EVENTS, before, last.position)
+            ]
+            merged = EventBlock(blocks[-1].received, EventBatch.joined([b.batch for b in blocks]))
+            self.replace(EVENTS, before.position + 1, last, formats.encode(merged))
+
+    def merge_catalog(self, up_to: int) -> None:
+        """Fold the catalogue's edits into its first block, once they outweigh it."""
+        sizes = [size for size in self._backend.block_sizes(CATALOG) if size[0].position <= up_to]
+        if len(sizes) < SMALL_BLOCKS and sum(size for _, size in sizes[2:]) < 4 * BLOCK_BYTES:
+            return
+        entries: dict[str, str | None] = {}
+        for block in self._blocks(CATALOG, START, up_to):
+            entries.update(formats.decode(block.data, CatalogBlock).changes)
+        kept = CatalogBlock({key: value for key, value in entries.items() if value is not None})
+        self.replace(CATALOG, 1, sizes[-1][0], formats.encode(kept))
+
+    def trim_events(self, covers: Callable[[EventBatch], Array], floor: int, up_to: int) -> None:
+        """Remove the events of forgotten baskets.
+
+        Their events from after the floor go first. While an earlier one is left the basket stays
+        below the floor, so a crash cannot bring half of it back.
+        """
+        for keeps_early in (True, False):
+            for stored in self._blocks(EVENTS, START, up_to):
+                block = formats.decode(stored.data, EventBlock)
+                kept = ~covers(block.batch) | (keeps_early & (block.batch.times < floor))
+                if not kept.all():
+                    rest = EventBlock(block.received, block.batch.take(np.flatnonzero(kept)))
+                    self.replace(
+                        EVENTS, stored.cursor.position, stored.cursor, formats.encode(rest)
+                    )
+
+    def _blocks(self, log: str, after: Cursor, up_to: int) -> Iterator[Block]:
+        while after.position < up_to and (blocks := self._backend.read(log, after, BLOCK_BYTES)):
+            yield from (block for block in blocks if block.cursor.position <= up_to)
+            after = blocks[-1].cursor

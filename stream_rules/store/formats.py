@@ -1,0 +1,105 @@
+"""The bytes of each log's blocks: a version byte, then zstd over MessagePack.
+
+An array is a MessagePack extension that holds its type, its shape and its little-endian bytes.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import zstandard
+
+from stream_rules.base.errors import StreamRulesError
+from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import Kind, Rejection
+from stream_rules.mining.counts import CountChanges
+
+VERSION = 1
+
+T = TypeVar("T")
+
+
+class UnreadableStore(StreamRulesError):
+    """The store is damaged, or was written by a later release."""
+
+
+@dataclass(frozen=True)
+class EventBlock:
+    received: int
+    batch: EventBatch
+
+
+@dataclass(frozen=True)
+class RejectionBlock:
+    received: int
+    rejections: list[Rejection]
+
+
+@dataclass(frozen=True)
+class CatalogBlock:
+    changes: dict[str, str | None]
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """How far the engine has come, and what it says of its windows."""
+
+    generation: int = 0  # the position of its block in the log of counts
+    position: int = 0  # of the last block of events that is counted
+    settled: int = 0  # likewise, once the reruns that those events called for are done
+    counted: int = 0  # at least so many of all the events ever appended
+    published: int = 0
+    description: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class CountBlock:
+    """One generation: a snapshot, or the changes since the block before."""
+
+    is_snapshot: bool
+    progress: Progress
+    new_items: list[str]  # they take the next item codes
+    names: dict[str, str]
+    changes: dict[Kind, list[CountChanges]]
+
+
+def encode(block: EventBlock | RejectionBlock | CatalogBlock | CountBlock) -> bytes:
+    packed = msgspec.msgpack.encode(block, enc_hook=_pack_array)
+    return bytes([VERSION]) + zstandard.ZstdCompressor(level=1, write_checksum=True).compress(
+        packed
+    )
+
+
+def decode(data: bytes, block_type: type[T]) -> T:
+    check_version(data[0])
+    try:
+        packed = zstandard.decompress(memoryview(data)[1:])
+        return msgspec.msgpack.decode(
+            packed, type=block_type, ext_hook=_unpack_array, dec_hook=lambda _, array: array
+        )
+    except (zstandard.ZstdError, msgspec.DecodeError) as error:
+        raise UnreadableStore(
+            f"a block of the store is damaged ({error}): restore a backup"
+        ) from None
+
+
+def check_version(version: int) -> None:
+    if version != VERSION:
+        raise UnreadableStore(
+            f"the store has format {version}, and this release reads format {VERSION}: "
+            "upgrade stream-rules"
+        )
+
+
+_ARRAY = 1
+
+
+def _pack_array(array: np.ndarray) -> msgspec.msgpack.Ext:
+    little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+    parts = (little.dtype.str, little.shape, little.reshape(-1).view(np.uint8).data)
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
+
+
+def _unpack_array(_: int, data: memoryview) -> np.ndarray:
+    dtype, shape, raw = msgspec.msgpack.decode(data, type=tuple[str, list[int], memoryview])
+    return np.frombuffer(raw, dtype).reshape(shape).copy()

@@ -1,0 +1,148 @@
+"""One shop's logs and hashes: their names, and the reads and writes that several roles share."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import msgspec
+
+from stream_rules.base.times import NEVER, SECOND
+from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import KINDS, Kind, Rejection
+from stream_rules.store import formats
+from stream_rules.store.backend import START, Backend, Cursor, Write
+from stream_rules.store.formats import CatalogBlock, EventBlock, Progress, RejectionBlock
+
+# Logs
+EVENTS = "events"
+COUNTS = "counts"
+REJECTED = "rejected"
+CATALOG = "catalog"
+# Hashes
+META = "meta"
+OFFSETS = "offsets"  # the next Kafka offset, by topic/partition
+IMPORTS = "imports"  # the files that are in the log already
+KEPT_WINDOWS = "kept-windows"  # every window that an engine has run with
+ITEM_COUNTS = "items:"  # and the kind
+
+FORMAT_FIELD = {"format": str(formats.VERSION)}
+
+_ENGINE_SILENCE = 10 * SECOND
+
+T = TypeVar("T")
+
+
+def item_counts_hash(kind: Kind) -> str:
+    return ITEM_COUNTS + kind
+
+
+def floor_field(kind: Kind) -> str:
+    return f"floor:{kind}"
+
+
+def progress_field(progress: Progress) -> dict[str, str]:
+    return {"progress": msgspec.json.encode(progress).decode()}
+
+
+@dataclass(frozen=True)
+class Meta:
+    """The `meta` hash at one moment."""
+
+    fields: Mapping[str, str]
+
+    def number(self, field: str) -> int:
+        return int(self.fields.get(field, 0))
+
+    @property
+    def floors(self) -> dict[Kind, int]:
+        return {kind: int(self.fields.get(floor_field(kind), NEVER)) for kind in KINDS}
+
+    @cached_property
+    def progress(self) -> Progress:
+        return msgspec.json.decode(self.fields.get("progress", "{}"), type=Progress)
+
+    def has_engine(self, now: int) -> bool:
+        return "engine" in self.fields and now - self.number("heartbeat") < _ENGINE_SILENCE
+
+
+class LogReader(Generic[T]):
+    """Reads a log's new blocks. After HistoryChanged, start again with a new reader."""
+
+    def __init__(self, backend: Backend, log: str, block_type: type[T]) -> None:
+        self.cursor = START
+        self._backend, self._log, self._block_type = backend, log, block_type
+
+    def read(self) -> list[T]:
+        """Some of the new blocks; none if the reader is at the end."""
+        blocks = self._backend.read(self._log, self.cursor, _READ_BYTES)
+        if not blocks:
+            return []
+        decoded = [formats.decode(block.data, self._block_type) for block in blocks if block.data]
+        self.cursor = blocks[-1].cursor
+        return decoded or self.read()  # a block with no bytes stands for ones that were dropped
+
+    def __iter__(self) -> Iterator[T]:
+        while blocks := self.read():
+            yield from blocks
+
+
+_READ_BYTES = 4 << 20
+
+
+class Shop:
+    """A shop in a store."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+
+    def meta(self) -> Meta:
+        meta = Meta(self.backend.fields(META))
+        formats.check_version(meta.number("format") or formats.VERSION)
+        if "incomplete" in meta.fields:
+            raise formats.UnreadableStore(
+                f"{self.backend.description} holds an unfinished backup or restore: run it again"
+            )
+        return meta
+
+    def lag(self, meta: Meta) -> int:
+        """How many events are in the log and not yet in the counts."""
+        progress = meta.progress
+        if self.backend.head(EVENTS).position <= progress.position:
+            return 0
+        return max(1, meta.number("appended") - progress.counted)
+
+    def append(
+        self,
+        batch: EventBatch,
+        rejections: list[Rejection],
+        now: int,
+        admitted_by: Meta,
+        write: Write,
+    ) -> Cursor | None:
+        """Add events and rejections to `write` and apply it, unless a floor has moved meanwhile."""
+        write = replace(write, appends={}, increments={})
+        write.fields[META] = FORMAT_FIELD
+        for field in map(floor_field, KINDS):
+            write.expect_fields[META, field] = admitted_by.fields.get(field)
+        if len(batch):
+            write.appends[EVENTS] = formats.encode(EventBlock(now, batch))
+            write.increments[META, "appended"] = len(batch)
+            write.fields[META] = {**FORMAT_FIELD, "last_event": str(now)}
+        if rejections:
+            write.appends[REJECTED] = formats.encode(RejectionBlock(now, rejections))
+            write.increments[META, "rejected"] = len(rejections)
+        return self.backend.write(write).get(EVENTS)
+
+    def rejections(self) -> Iterator[tuple[int, Rejection]]:
+        """Every rejection with its time, oldest first."""
+        for block in LogReader(self.backend, REJECTED, RejectionBlock):
+            for rejection in block.rejections:
+                yield block.received, rejection
+
+    def edit_catalog(self, changes: Mapping[str, str | None]) -> Cursor:
+        write = Write(
+            fields={META: FORMAT_FIELD},
+            appends={CATALOG: formats.encode(CatalogBlock(dict(changes)))},
+        )
+        return self.backend.write(write)[CATALOG]

@@ -1,0 +1,126 @@
+"""The fold and the window, spelled out event by event, and seeded streams to hold them against."""
+
+import math
+from collections import Counter, defaultdict
+
+from stream_rules.base.times import DAY, MINUTE, SECOND, parse_time
+from stream_rules.events.intake import Intake
+
+START = parse_time("2026-03-01T00:00:00Z")
+NOW = START + 60 * DAY
+
+
+def _quantities(event, unnamed):
+    totals = Counter()
+    for line in event["items"]:
+        line = line if isinstance(line, dict) else {"id": line}
+        totals[line["id"]] += line.get("quantity", unnamed)
+    return totals
+
+
+def orders(events):
+    """[(time, id, items)] in order."""
+    by_id = defaultdict(list)
+    for event in events:
+        if event["type"] in ("order", "refund", "cancel"):
+            by_id[event["id"]].append(event)
+    baskets = []
+    for order_id, own in by_id.items():
+        placed = [event for event in own if event["type"] == "order"]
+        if not placed or any(event["type"] == "cancel" for event in own):
+            continue
+        latest = max(event.get("updated", -1) for event in placed)
+        ordered, refunds = Counter(), defaultdict(Counter)
+        for event in own:
+            if event["type"] == "refund":
+                refunds[event.get("refund_id")] |= _quantities(event, math.inf)
+            elif event.get("updated", -1) == latest:
+                ordered |= _quantities(event, 1)
+        if items := sorted(ordered - sum(refunds.values(), Counter())):
+            baskets.append((min(parse_time(event["time"]) for event in placed), order_id, items))
+    return sorted(baskets)
+
+
+def sessions(events, most_items=200):
+    """[(time, owner, items)] in order of time."""
+    clicks = defaultdict(list)
+    for event in events:
+        if event["type"] in ("view", "cart"):
+            field = "session" if "session" in event else "visitor"
+            clicks[field, event[field]].append((parse_time(event["time"]), event["item"]))
+    found = []
+    for owner, own in clicks.items():
+        last = None
+        for time, item in sorted(own):
+            if last is None or (owner[0] == "visitor" and time - last > 30 * MINUTE):
+                found.append((time, owner, set()))
+            found[-1][2].add(item)
+            last = time
+    return sorted((t, o, sorted(items)) for t, o, items in found if len(items) <= most_items)
+
+
+def window(baskets, spec, now=NOW):
+    """The items of those of `orders` or `sessions` that are in the window."""
+    inside = baskets
+    if spec.duration and baskets:
+        edge = min(baskets[-1][0], now) - spec.duration
+        inside = [basket for basket in baskets if basket[0] > edge]
+    if len(inside) < spec.at_least:
+        inside = baskets[-spec.at_least :]
+    return [items for _, _, items in inside[-(spec.at_most or 0) :]]
+
+
+def random_orders(random, total, items="abcdefgh", always=None):
+    """Orders that drift forward in time, with repeats, late ones, edits, refunds and cancels."""
+    events = []
+    for number in range(total):
+        order_id = str(random.randrange(number + 3) if random.random() < 0.4 else number)
+        day = number * 30 // total - (random.randrange(12) if random.random() < 0.2 else 0)
+        lines = [
+            {"id": item, "quantity": random.randint(1, 3)} if random.random() < 0.4 else item
+            for item in random.choices(items, k=random.randint(1, 6))
+        ]
+        event = {"type": "order", "id": order_id, "time": (START + day * DAY) // SECOND}
+        dice = random.random()
+        if dice < 0.05:
+            event["type"] = "cancel"
+        elif dice < 0.2:
+            event |= {"type": "refund", "items": lines[:3]}
+            if random.random() < 0.7:
+                event["refund_id"] = random.choice("xy")
+        else:
+            event["items"] = [*lines, always] if always else lines
+            if dice < 0.35:
+                event["updated"] = random.randrange(3)
+        events.append(random.choice(events) if events and random.random() < 0.1 else event)
+    return events
+
+
+def random_clicks(random, total, items="abcdefgh"):
+    """Clicks at distinct times, in no order."""
+    return [
+        {
+            "type": random.choice(["view", "cart"]),
+            random.choice(["visitor", "visitor", "session"]): random.choice("uvw"),
+            "time": START // SECOND + 60 * minute,
+            "item": random.choice(items),
+        }
+        for minute in random.sample(range(6 * total), total)
+    ]
+
+
+def batches(random, events, largest=8):
+    """Runs of `events`, each with all the events up to its end."""
+    end = 0
+    while end < len(events):
+        start, end = end, end + random.randint(1, largest)
+        yield events[start:end], events[:end]
+
+
+def parsed(events, now=NOW):
+    intake = Intake(now)
+    for position, event in enumerate(events):
+        intake.add_object(event, "test", position)
+    result = intake.finish()
+    assert not result.rejected
+    return result
