@@ -1,0 +1,224 @@
+"""Drift on real shops: false alarms, planted changes, detection delay, seasons and scale.
+
+python -m benchmarks.drift [--quick] [PART...]
+"""
+
+import argparse
+import tracemalloc
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks import drift_shops as shops
+from benchmarks.harness import data_dir, long_tail_baskets, print_table, timed
+from stream_rules.analysis.drift import activity, find_drift, monitor_step, rule_history
+from stream_rules.analysis.drift.pairs import tally
+from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.times import DAY
+from stream_rules.base.vocabulary import Vocabulary
+
+RECENT, REFERENCE = 1800, 7200  # baskets; the smallest shop has little over 9,000
+WARM_UP, REPLAY = 35, 90  # days
+TOP = 200
+PLANTS = {
+    "Any B joins": (shops.plant_bundle, {}),
+    "A popular B joins": (shops.plant_bundle, {"popular": True}),
+    "Pair kept apart": (shops.break_pair, {"apart": True}),
+    "Pair left to chance": (shops.break_pair, {}),
+    "Pair of lift 4+ left to chance": (shops.break_pair, {"lift": 4}),
+}
+
+
+def false_alarms(loaded, scale):
+    rows = []
+    for name, dated in loaded.items():
+        random, trials, found = np.random.default_rng(1), 1000 // scale, Counter()
+        long_enough = dated.times[-1] - dated.times[0] > WARM_UP * DAY
+        for trial in range(trials):
+            # Small, middling and large periods in turn.
+            size = (2000, 4500, 9000)[trial % 3]
+            sample = shops.spread(shops.shuffled(dated, random, size), WARM_UP)
+            found["even"] += bool(find_drift(sample).findings)
+            if long_enough:
+                end = dated.times[random.integers(len(dated.times) // 3, len(dated.times))]
+                rows_in = (dated.times > end - WARM_UP * DAY) & (dated.times <= end)
+                sample = shops.shuffled(dated, random, rows_in.sum())
+                findings = find_drift(replace(sample, times=dated.times[rows_in])).findings
+                found["real"] += bool(findings)
+        rows.append(
+            {
+                "Shop": name,
+                "Comparisons": trials,
+                "With a finding, at an even pace": found["even"],
+                "At the shop's real times": found["real"] if long_enough else "",
+            }
+        )
+    print_table("Shuffled baskets (target: at most 20 in 1,000)", rows)
+
+
+def is_right(report, dated, a, b, joined):
+    """Whether the pair is reported as an association that changed the right way."""
+    pair = set(dated.vocabulary.ids[[a, b]])
+    for finding in report.findings:
+        if {*finding.antecedent, *finding.consequent} == pair and finding.cause == "association":
+            if not joined:
+                return finding.change == "vanished"
+            was_rule = (finding.reference.lift or 0) > 1.1 and finding.reference.together >= 3
+            return finding.change == "emerged" or (finding.change == "strengthened" and was_rule)
+    return False
+
+
+def planted(loaded, scale):
+    rows, totals = [], {title: [] for title in PLANTS}
+    for name, dated in loaded.items():
+        row = {"Shop": name}
+        for title, (plant, options) in PLANTS.items():
+            random, outcomes = np.random.default_rng(2), []
+            for _ in range(200 // scale):
+                sample = shops.shuffled(dated, random, RECENT + REFERENCE)
+                if case := plant(sample, REFERENCE, random, **options):
+                    report = find_drift(case[0], RECENT, REFERENCE)
+                    outcomes.append(is_right(report, *case, plant is shops.plant_bundle))
+            row[title] = share(outcomes)
+            totals[title] += outcomes
+        rows.append(row)
+    rows.append({"Shop": "All"} | {title: share(each) for title, each in totals.items()})
+    print_table("Planted changes found with the right change and cause (target: 90%)", rows)
+
+
+def share(outcomes):
+    return f"{np.mean(outcomes):.0%} of {len(outcomes)}" if outcomes else "no case"
+
+
+def until(dated, day):
+    rows = np.arange(np.searchsorted(dated.times, day * DAY + DAY // 24))
+    return replace(dated, baskets=dated.baskets.take(rows), times=dated.times[rows])
+
+
+def monitor_alarms(dated, days):
+    """(day, items) for each alert, as the monitor sees the baskets day by day."""
+    state = None
+    for day in days:
+        step = monitor_step(state, until(dated, day))
+        state = step.state
+        for alert in step.alerts:
+            if alert.status == "raised":
+                main = alert.story.findings[0]
+                yield day, frozenset(dated.vocabulary.find(main.antecedent + main.consequent))
+
+
+def top_pairs(dated, first_day, last_day):
+    rows = np.flatnonzero((dated.times > first_day * DAY) & (dated.times <= last_day * DAY))
+    baskets = dated.baskets.take(rows[dated.baskets.sizes[rows] <= 100])
+    counts = tally(baskets, np.arange(len(baskets)) % 2 == 0, len(dated.vocabulary))
+    top = np.argsort(-counts.pairs.pooled, kind="stable")[:TOP]
+    return set(map(frozenset, zip(counts.left[top], counts.right[top], strict=True)))
+
+
+def top_list_alarms(dated, days):
+    """Pairs that are in one period's top list only, each on the day that it starts to be."""
+    differing = set()
+    for day in days:
+        now = top_pairs(dated, day - 7, day) ^ top_pairs(dated, day - WARM_UP, day - 7)
+        yield from ((day, pair) for pair in now - differing)
+        differing = now
+
+
+def adwin_alarms(dated, days, told=()):
+    """One ADWIN on the confidence of each top pair. It is told of a planted pair in advance."""
+    from river.drift import ADWIN
+
+    for a, b in [told] if told else map(sorted, top_pairs(dated, 0, WARM_UP)):
+        rows, detector = shops.holding(dated.baskets, a), ADWIN()
+        hits = np.isin(rows, shops.holding(dated.baskets, b)).tolist()
+        for day, hit in zip((-(-dated.times[rows] // DAY)).tolist(), hits, strict=True):
+            detector.update(hit)
+            if detector.drift_detected and day in days:
+                yield day, frozenset((a, b))
+
+
+def replays(loaded, scale):
+    methods = {"Monitor": monitor_alarms, f"Top {TOP}": top_list_alarms, "ADWIN": adwin_alarms}
+    quiet, quick = [], []
+    for name, dated in loaded.items():
+        random, runs = np.random.default_rng(3), max(10 // scale, 2)
+        days, counts = range(WARM_UP, WARM_UP + REPLAY), {title: [] for title in methods}
+        for _ in range(runs):
+            sample = shops.spread(shops.shuffled(dated, random, 32_000), WARM_UP + REPLAY)
+            for title, alarms in methods.items():
+                counts[title].append(len(list(alarms(sample, days))))
+        quiet.append(
+            {"Shop": name, "Replays": runs}
+            | {title: f"{np.mean(each):.1f} (most {max(each)})" for title, each in counts.items()}
+        )
+        days, delays = range(WARM_UP + 1, WARM_UP + 8), {title: [] for title in methods}
+        for trial in range(4 * runs):
+            sample = shops.spread(shops.shuffled(dated, random, 9000), WARM_UP + 7.05)
+            first = int(np.searchsorted(sample.times, WARM_UP * DAY, side="right"))
+            case = trial % 2 and shops.break_pair(sample, first, random, apart=True)
+            if not (case := case or shops.plant_bundle(sample, first, random)):
+                continue
+            sample, *pair = case
+            for title, alarms in methods.items():
+                raised = alarms(sample, days, pair) if title == "ADWIN" else alarms(sample, days)
+                # An alert that names only B, the item that moved, counts too.
+                hits = [day for day, items in raised if items in (set(pair), {pair[1]})]
+                delays[title].append(min(hits, default=np.inf) - WARM_UP)
+        if delays["Monitor"]:
+            quick.append({"Shop": name} | {title: delay(each) for title, each in delays.items()})
+    print_table("False alarms in a 90-day replay with no drift (target: at most 1)", quiet)
+    print_table("Planted changes: median days to the alarm, and the share found in a week", quick)
+
+
+def delay(days):
+    median = np.median(days)
+    return f"{'over 7' if np.isinf(median) else f'{median:g}'} ({share(list(np.isfinite(days)))})"
+
+
+def seasons(loaded, scale):
+    report = find_drift(loaded["Online Retail"], "91d", "92d", end="2011-12-01")
+    rows = [
+        {"Story": story.name or "(the whole shop)", "Change": story.change, "Baskets": story.gained}
+        for story in report.stories[:20]
+    ]
+    print_table(f"Online Retail, autumn against summer. {report.summary}", rows)
+    christmas = sum("CHRISTMAS" in finding.sentence for finding in report.findings[:20])
+    print(f"\n{christmas} of the first 20 findings name a Christmas item.")
+    assert christmas
+
+
+def size(loaded, scale):
+    total, ids = 1_000_000 // scale, [str(code) for code in range(100_000)]
+    times = np.linspace(1, WARM_UP * DAY, total).astype(np.int64)
+    dated = DatedBaskets(long_tail_baskets(total), times, Vocabulary(ids), {})
+    state = monitor_step(None, until(dated, WARM_UP - 1), "7d", "28d").state
+    state = monitor_step(state, dated).state
+    jobs = {
+        "find_drift": lambda: find_drift(dated),
+        "rule_history": lambda: rule_history(dated, ["0"], ["1"]),
+        "activity": lambda: activity(dated),
+        "monitor_step, with no look due": lambda: monitor_step(state, dated),
+        "monitor_step, back-filling": lambda: monitor_step(None, dated),
+    }
+    rows = [{"Job": job, "Seconds": f"{timed(work)[0]:.3f}"} for job, work in jobs.items()]
+    print_table(f"{total:,} simulated baskets of 10 among 100,000 items", rows)
+    tracemalloc.start()
+    assert not find_drift(dated).findings
+    print(f"\nfind_drift allocates at most {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB.")
+    tracemalloc.stop()
+
+
+def main():
+    parts = {part.__name__: part for part in (false_alarms, planted, replays, seasons, size)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--quick", action="store_true", help="a tenth of the trials")
+    options = parser.parse_args()
+    loaded = {name: shops.load(data_dir(), name) for name in shops.FILES}
+    for name in options.parts or parts:
+        parts[name](loaded, 10 if options.quick else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""Two sets of baskets into a report: the one test behind drift and segments."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from stream_rules.analysis.drift.changes import find_changes
+from stream_rules.analysis.drift.findings import MAX_FINDINGS, Wording, rank, story_of, tell_stories
+from stream_rules.analysis.drift.model import DriftReport, Period
+from stream_rules.analysis.drift.pairs import MIN_COUNT, chance_lift, tally
+from stream_rules.analysis.drift.shop import Pace, shop_finding
+from stream_rules.base.arrays import Array
+from stream_rules.base.baskets import Baskets
+from stream_rules.base.errors import BadInput
+
+ALPHA = 0.01
+MAX_BASKET_SIZE = 100
+MIN_BASKETS = 50
+
+
+def compare(
+    baskets: Baskets,
+    is_recent: Array,
+    wording: Wording,
+    alpha: float = ALPHA,
+    comparisons: int = 1,
+    pace: Pace | None = None,
+) -> DriftReport:
+    """The baskets where `is_recent` against the others, as one of `comparisons` made together."""
+    if not 0 < alpha < 1:
+        raise BadInput(f"alpha must lie between 0 and 1, such as 0.01, not {alpha}")
+    recent, reference = _period(baskets.sizes[is_recent]), _period(baskets.sizes[~is_recent])
+    notes = []
+    if left_out := recent.left_out + reference.left_out:
+        notes.append(
+            f"Baskets of over {MAX_BASKET_SIZE} items were left out ({left_out:,}), "
+            "as a few bulk orders would move thousands of pairs."
+        )
+    sides = (
+        f"{recent.baskets:,} baskets {wording.recent} and {reference.baskets:,} {wording.reference}"
+    )
+    if min(recent.baskets, reference.baskets) < MIN_BASKETS:
+        summary = f"Too little data: {sides}, where each side needs {MIN_BASKETS}."
+        return DriftReport("too_little_data", summary, notes, recent, reference)
+    if not (kept := _comparable(baskets.sizes)).all():
+        baskets, is_recent = baskets.take(kept), is_recent[kept]
+
+    counts = tally(baskets, is_recent, len(wording.ids))
+    lifts = np.array([chance_lift(baskets.sizes[side]) for side in (is_recent, ~is_recent)])
+    changes = find_changes(counts, lifts, alpha, comparisons)
+    stories = tell_stories(counts, changes, wording)
+    if overall := shop_finding(baskets.sizes, is_recent, pace, wording, alpha, comparisons):
+        stories.append(story_of(None, None, [overall]))
+    stories.sort(key=rank)
+    findings = sorted((finding for story in stories for finding in story.findings), key=rank)
+
+    if counts.min_count > MIN_COUNT:
+        notes.append(f"Only pairs in at least {counts.min_count} baskets were tested.")
+    for sort, rows in (("items", changes.items), ("associations", changes.associations)):
+        if len(rows) > MAX_FINDINGS:
+            notes.append(f"{len(rows):,} {sort} changed; the largest {MAX_FINDINGS:,} are listed.")
+    outcome = "no difference beyond chance"
+    if stories:
+        outcome = (
+            f"{len(stories):,} {'story' if len(stories) == 1 else 'stories'}, "
+            f"{len(findings):,} finding{'s' * (len(findings) > 1)}"
+        )
+    items = sorted({item for found in findings for item in found.antecedent + found.consequent})
+    report = DriftReport("ok", f"Compared {sides}: {outcome}.", notes, recent, reference)
+    names = {item: wording.names[item] for item in items if item in wording.names}
+    return replace(report, findings=findings, stories=stories, names=names)
+
+
+def _comparable(sizes: Array) -> Array:
+    return (sizes > 0) & (sizes <= MAX_BASKET_SIZE)
+
+
+def _period(sizes: Array) -> Period:
+    kept = sizes[_comparable(sizes)]
+    mean_size = float(kept.mean()) if len(kept) else None
+    return Period(None, None, len(kept), int((sizes > MAX_BASKET_SIZE).sum()), mean_size)

@@ -1,0 +1,191 @@
+"""Changes as findings in words, grouped into stories."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_rules.analysis.drift.changes import FADED, Changes
+from stream_rules.analysis.drift.model import Cause, Change, Finding, RuleCounts, Story
+from stream_rules.analysis.drift.pairs import Tally
+from stream_rules.base.arrays import Array
+
+MAX_FINDINGS = 2_000  # of each sort: items, associations, and rules carried by an item
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What to call the items, and the two sides."""
+
+    ids: Array
+    names: Mapping[str, str]
+    recent: str = "recently"
+    reference: str = "before"
+
+    def name(self, item: str) -> str:
+        return self.names.get(item) or item
+
+
+def tell_stories(tally: Tally, changes: Changes, wording: Wording) -> list[Story]:
+    """Every finding, in the story of the item that explains it best."""
+    writer = _Writer(tally, changes, wording)
+    told: dict[str, list[Finding]] = defaultdict(list)
+
+    def origin(item: int) -> str:
+        while item in changes.follows:  # ends, as each step leads to a larger change
+            item = changes.follows[item]
+        return str(wording.ids[item])
+
+    homes = {}
+    for item in changes.items[_largest(writer.item_gain[changes.items])].tolist():
+        homes[wording.ids[item]] = origin(item)
+        told[origin(item)].append(writer.item(item))
+    for row in _largest(writer.pair_gain[changes.carried]):
+        item = int(changes.carriers[row])
+        if origin(item) in told:
+            told[origin(item)].append(writer.rule(changes.carried[row], carrier=item))
+    pairs = changes.associations[_largest(writer.pair_gain[changes.associations])]
+    rules = [writer.rule(pair) for pair in pairs]
+    involved = Counter(item for rule in rules for item in rule.antecedent + rule.consequent)
+    for rule in rules:
+        hub = max(rule.consequent + rule.antecedent, key=lambda i: (i in homes, involved[i]))
+        told[homes.get(hub, hub)].append(rule)
+    return [story_of(item, wording.name(item), found) for item, found in told.items()]
+
+
+def story_of(item: str | None, name: str | None, findings: list[Finding]) -> Story:
+    main, *others = sorted(
+        findings, key=lambda f: (f.subject == "rule" or f.consequent != [item], rank(f))
+    )
+    others.sort(key=rank)
+    sentence = main.sentence
+    if others:
+        sentence += f" {len(others)} related finding{'s' * (len(others) > 1)}."
+    key = key_of("story", main.rose, [] if item is None else [item])
+    p_adjusted = min(finding.p_adjusted for finding in findings)
+    return Story(
+        key, item, name, main.change, main.cause, main.gained, p_adjusted, sentence, [main, *others]
+    )
+
+
+def rank(found: Finding | Story) -> tuple[float, str]:
+    return -abs(found.gained), found.key
+
+
+def key_of(subject: str, rose: bool, items: list[str]) -> str:
+    listed = json.dumps(sorted(items), ensure_ascii=False, separators=(",", ":"))
+    return f"{subject}:{'up' if rose else 'down'}:{listed}"
+
+
+def change_of(rose: bool, flipped: bool) -> Change:
+    if flipped:
+        return "emerged" if rose else "vanished"
+    return "strengthened" if rose else "weakened"
+
+
+def _largest(gains: Array) -> Array:
+    return np.argsort(-np.abs(gains), kind="stable")[:MAX_FINDINGS]
+
+
+class _Writer:
+    def __init__(self, tally: Tally, changes: Changes, wording: Wording) -> None:
+        self.tally, self.changes, self.wording = tally, changes, wording
+        self.item_gain, self.pair_gain = tally.gained(tally.items), tally.gained(tally.pairs)
+        self.item_growth = tally.growth(tally.items)
+        self.totals = tally.baskets.recent[0], tally.baskets.reference[0]
+
+    def item(self, code: int) -> Finding:
+        words, item, gained = self.wording, self.wording.ids[code], float(self.item_gain[code])
+        counts = self.tally.items.recent[code], self.tally.items.reference[code]
+        now, before = (
+            RuleCounts.of(total, total, count, count)
+            for total, count in zip(self.totals, counts, strict=True)
+        )
+        return Finding(
+            key_of("item", gained > 0, [item]),
+            "item",
+            [],
+            [item],
+            change_of(gained > 0, abs(self.item_growth[code]) > -np.log(FADED)),
+            "popularity",
+            round(gained, 1),
+            float(self.changes.item_p[code]),
+            now,
+            before,
+            f"{words.name(item)} was in {_contrast(now, before, words)}: {_outcome(gained)}.",
+        )
+
+    def rule(self, pair: int, carrier: int | None = None) -> Finding:
+        words, items, gained = self.wording, self.tally.items, float(self.pair_gain[pair])
+        left, right = self._sides(pair, carrier)
+        now, before = (
+            RuleCounts.of(total, counts[left], counts[right], together[pair])
+            for total, counts, together in (
+                (self.totals[0], items.recent, self.tally.pairs.recent),
+                (self.totals[1], items.reference, self.tally.pairs.reference),
+            )
+        )
+        antecedent, consequent = words.ids[left], words.ids[right]
+        cause: Cause = "association" if carrier is None else "popularity"
+        if carrier is None:
+            sentence = (
+                f"Of the baskets with {words.name(antecedent)}, "
+                f"{_share(now.together, now.antecedent)} also had {words.name(consequent)} "
+                f"{words.recent}, against {_share(before.together, before.antecedent)} "
+                f"{words.reference}: {_outcome(gained)}."
+            )
+        else:
+            sentence = (
+                f"{words.name(antecedent)} and {words.name(consequent)} were together in "
+                f"{_contrast(now, before, words)}: {_outcome(gained)}, as "
+                f"{words.name(words.ids[carrier])} sold {'more' if gained > 0 else 'less'}."
+            )
+        return Finding(
+            key_of("rule", gained > 0, [antecedent, consequent]),
+            "rule",
+            [antecedent],
+            [consequent],
+            change_of(gained > 0, self.changes.flipped[pair]),
+            cause,
+            round(gained, 1),
+            float(self.changes.pair_p[pair] if carrier is None else self.changes.item_p[carrier]),
+            now,
+            before,
+            sentence,
+        )
+
+    def _sides(self, pair: int, carrier: int | None) -> tuple[int, int]:
+        """The consequent is the item that joined or left the other, or else the commoner one."""
+        items = self.tally.items
+        counts = items.recent if self.pair_gain[pair] > 0 else items.reference
+        rarer, commoner = sorted(
+            (self.tally.left[pair], self.tally.right[pair]),
+            key=lambda code: (counts[code], self.wording.ids[code]),
+        )
+        if carrier is not None:
+            return rarer, commoner
+        moved = self.item_gain[rarer] / self.pair_gain[pair] >= 0.5
+        sign = np.sign(self.pair_gain[pair])
+        faster = sign * self.item_growth[rarer] > sign * self.item_growth[commoner]
+        return (commoner, rarer) if moved and faster else (rarer, commoner)
+
+
+def _share(part: int, whole: int, noun: str = "") -> str:
+    text = f"{part:,} of {whole:,}{noun}"
+    if not part:
+        return text
+    percent = np.format_float_positional(100 * part / whole, 2, fractional=False, trim="-")
+    return f"{text} ({percent}%)"
+
+
+def _contrast(now: RuleCounts, before: RuleCounts, words: Wording) -> str:
+    return (
+        f"{_share(now.together, now.baskets, ' baskets')} {words.recent}, "
+        f"against {_share(before.together, before.baskets)} {words.reference}"
+    )
+
+
+def _outcome(gained: float) -> str:
+    return f"about {abs(gained):,.0f} {'more' if gained > 0 else 'fewer'} baskets"

@@ -1,0 +1,257 @@
+"""Looking for drift again and again: when to look, what to note, and when to alert."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from stream_rules.analysis.drift.findings import rank
+from stream_rules.analysis.drift.model import Alert, DriftReport, Story
+from stream_rules.analysis.drift.periods import (
+    RECENT,
+    REFERENCE,
+    count_until,
+    drift_at,
+    parse_period,
+    period_rows,
+)
+from stream_rules.base.arrays import Array, opens_run
+from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.times import format_time
+from stream_rules.window.spec import WindowSpec
+
+OPEN_AT = 0.001  # a tenth of one comparison's error rate, to allow for the repeated looks
+HOLD_AT = 0.05
+QUIET_LOOKS = 3  # in a row without a story, before it clears
+LOOKS_PER_PERIOD = 7
+MAX_OPEN = 50
+MAX_OPENED_PER_LOOK = 10
+MAX_ALERTS_PER_STEP = 5
+MAX_LOOKS = 120
+MAX_LINES = 100_000_000  # of baskets, read over all the looks of one step
+_FINDINGS_KEPT = 3
+_BACK_TO_USUAL = 1.5
+
+
+class Episode(Struct, frozen=True):
+    """A story from the look that first saw it; `story` keeps only its main findings."""
+
+    story: Story
+    opened: int
+    seen: int
+    quiet: int = 0
+    announced: bool = False
+
+
+class Usual(Struct, frozen=True):
+    """The support that a finding had before it changed, and when it was last seen changed."""
+
+    rose: bool
+    support: float
+    seen: int
+
+
+class MonitorState(Struct, frozen=True):
+    """All that the monitor remembers. Times are microseconds since 1970."""
+
+    periods: tuple[str, str] | None = None
+    looked: int | None = None
+    oldest: int = 0
+    baskets: int = 0  # up to `looked`
+    episodes: list[Episode] = []
+    usual: dict[str, Usual] = {}
+    version: int = 1
+
+
+class TimelineEntry(Struct, frozen=True):
+    time: str
+    event: Literal["opened", "cleared"]
+    sentence: str
+    story: Story
+
+
+class Look(Struct, frozen=True):
+    """One comparison, in figures. `stories` counts those that pass the monitor's stricter test."""
+
+    time: str
+    status: str
+    stories: int
+
+
+class MonitorStep(Struct, frozen=True):
+    """If `rebuilt_from` is a time, stored looks and entries from then on give way to these."""
+
+    state: MonitorState
+    looks: list[Look] = []
+    timeline: list[TimelineEntry] = []
+    alerts: list[Alert] = []
+    rebuilt_from: str | None = None
+
+
+def monitor_step(
+    state: MonitorState | None,
+    dated: DatedBaskets,
+    recent: str | int = RECENT,
+    reference: str | int = REFERENCE,
+) -> MonitorStep:
+    """Take the looks that are due. If none is, this costs next to nothing and changes nothing."""
+    before, times = state or MonitorState(), dated.times
+    periods = parse_period(recent), parse_period(reference)
+    if not len(times):
+        return MonitorStep(before)
+    named = str(periods[0]), str(periods[1])
+    afresh = before.periods != named or _history_changed(before, times, periods[0])
+    state = MonitorState(named) if afresh else before
+    due = _affordable(dated, periods, _due(times, periods[0], state.looked))
+    if not due:
+        return MonitorStep(before)
+
+    looks, timeline = [], []
+    for time in due:
+        report = drift_at(dated, *periods, time, HOLD_AT)
+        firm = [story for story in report.stories if story.p_adjusted <= OPEN_AT]
+        looks.append(Look(format_time(time), report.status, len(firm)))
+        if report.status == "ok":
+            horizon = period_rows(times, *periods, time)[1][0]
+            state, entries = _follow(state, report, firm, time, horizon)
+            timeline += entries
+    episodes, alerts = _announce(before.episodes, state.episodes, due[-1])
+    counted = count_until(times, due[-1])
+    state = replace(state, looked=due[-1], oldest=int(times[0]), baskets=counted, episodes=episodes)
+    return MonitorStep(state, looks, timeline, alerts, looks[0].time if afresh else None)
+
+
+def _history_changed(state: MonitorState, times: Array, recent: WindowSpec) -> bool:
+    """Whether much has been imported into the past, or the newest baskets have gone."""
+    if state.looked is None:
+        return True
+    slack = recent.duration or 0
+    extended = count_until(times, state.oldest - slack - 1) > (recent.at_most or 0)
+    filled = count_until(times, state.looked) > 1.1 * state.baskets + 50
+    return bool(extended or filled or times[-1] < state.looked - slack)
+
+
+def _due(times: Array, recent: WindowSpec, looked: int | None) -> list[int]:
+    """The ends of the stretches since `looked` that are over and had baskets."""
+    fresh = times if looked is None else times[count_until(times, looked) :]
+    if recent.duration:
+        every = max(recent.duration // LOOKS_PER_PERIOD, 1)
+        if not len(fresh) or -(-fresh[0] // every) * every >= fresh[-1]:
+            return []
+        ends = -(-fresh // every) * every
+    else:
+        every = max((recent.at_most or 0) // LOOKS_PER_PERIOD, 1)
+        ends = fresh[every - 1 :: every]
+    return list(ends[opens_run(ends) & (ends < times[-1])].tolist())
+
+
+def _affordable(
+    dated: DatedBaskets, periods: tuple[WindowSpec, WindowSpec], due: list[int]
+) -> list[int]:
+    """All of `due`, or the newest few and others spread evenly before them."""
+
+    def lines(time: int) -> int:
+        first, _, stop = period_rows(dated.times, *periods, time)[0]
+        return int(dated.baskets.offsets[stop] - dated.baskets.offsets[first])
+
+    def thinned(total: int) -> list[int]:
+        if len(due) <= total:
+            return due
+        older, newest = due[:-QUIET_LOOKS], due[-QUIET_LOOKS:]
+        places = np.linspace(0, len(older), total - QUIET_LOOKS + 1, endpoint=False)[1:]
+        return [older[int(place)] for place in places] + newest
+
+    total = MAX_LOOKS
+    while total > QUIET_LOOKS and sum(map(lines, thinned(total))) > MAX_LINES:
+        total = max(total * 3 // 4, QUIET_LOOKS)
+    return thinned(total)
+
+
+def _follow(
+    state: MonitorState, report: DriftReport, firm: list[Story], time: int, horizon: int
+) -> tuple[MonitorState, list[TimelineEntry]]:
+    """Hold, clear and open episodes by one report, whose reference starts at `horizon`."""
+    stamp, entries, episodes = format_time(time), [], []
+    usual = {key: each for key, each in state.usual.items() if each.seen > horizon}
+    homes = {key: story.key for story in report.stories for key in _keys(story)}
+    taken = set()
+    for episode in state.episodes:
+        found = {homes[key] for key in _keys(episode.story) if key in homes}
+        taken |= found
+        if found:
+            episodes.append(replace(episode, seen=time, quiet=0))
+        elif episode.quiet + 1 < QUIET_LOOKS:
+            episodes.append(replace(episode, quiet=episode.quiet + 1))
+        else:
+            entries.append(TimelineEntry(stamp, "cleared", _ending(episode.story), episode.story))
+    new = [story for story in firm if story.key not in taken and not _is_rebound(story, usual)]
+    for story in new[:MAX_OPENED_PER_LOOK]:
+        if len(episodes) >= MAX_OPEN:
+            # A much larger story must not wait for room; a like one would only churn.
+            least = max(episodes, key=lambda episode: rank(episode.story))
+            if abs(story.gained) < 2 * abs(least.story.gained):
+                break
+            episodes.remove(least)
+            sentence = f"No longer followed, for larger changes: {least.story.sentence}"
+            entries.append(TimelineEntry(stamp, "cleared", sentence, least.story))
+        story = replace(story, findings=story.findings[:_FINDINGS_KEPT])
+        episodes.append(Episode(story, time, time))
+        entries.append(TimelineEntry(stamp, "opened", story.sentence, story))
+    for episode in episodes:
+        main = episode.story.findings[0]
+        usual[_topic(episode.story)] = Usual(main.rose, main.reference.support or 0, episode.seen)
+    return replace(state, episodes=episodes, usual=usual), entries
+
+
+def _keys(story: Story) -> list[str]:
+    """What a story is known by at the next look, when its findings may be grouped otherwise."""
+    return [story.key, *(finding.key for finding in story.findings)]
+
+
+def _topic(story: Story) -> str:
+    """The main finding's key, without its direction."""
+    subject, _, items = story.findings[0].key.split(":", 2)
+    return f"{subject}:{items}"
+
+
+def _is_rebound(story: Story, usual: dict[str, Usual]) -> bool:
+    """A return to normal looks like a change for as long as the reference holds the episode."""
+    main, was = story.findings[0], usual.get(_topic(story))
+    if was is None or was.rose == main.rose or main.subject == "shop":
+        return False
+    support = main.recent.support or 0
+    if main.rose:
+        return support <= was.support * _BACK_TO_USUAL
+    return support >= was.support / _BACK_TO_USUAL
+
+
+def _announce(
+    before: list[Episode], after: list[Episode], time: int
+) -> tuple[list[Episode], list[Alert]]:
+    """Alert on the net effect of a step, so that what came and went within it stays quiet."""
+    stamp, alerts = format_time(time), []
+    after = sorted(after, key=lambda episode: rank(episode.story))
+    for told in (episode for episode in before if episode.announced):
+        story, keys = told.story, set(_keys(told.story))
+        heirs = [
+            place
+            for place, episode in enumerate(after)
+            if episode.story.key == story.key
+            or (not episode.announced and keys.intersection(_keys(episode.story)))
+        ]
+        if heirs:
+            place = min(heirs, key=lambda place: after[place].story.key != story.key)
+            after[place] = replace(after[place], story=story, announced=True)
+        else:
+            alerts.append(Alert(story.key, "drift", "cleared", stamp, _ending(story), story))
+    waiting = [place for place, each in enumerate(after) if not (each.announced or each.quiet)]
+    for place in waiting[:MAX_ALERTS_PER_STEP]:
+        story = after[place].story
+        after[place] = replace(after[place], announced=True)
+        alerts.append(Alert(story.key, "drift", "raised", stamp, story.sentence, story))
+    return after, alerts
+
+
+def _ending(story: Story) -> str:
+    return f"No longer stands out, as it has ended or become usual: {story.sentence}"

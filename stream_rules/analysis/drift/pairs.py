@@ -1,0 +1,178 @@
+"""How often items and pairs occur on each side of a comparison."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.base.baskets import Baskets
+from stream_rules.base.jit import kernel
+
+MIN_COUNT = 10  # over both sides; anything rarer cannot be significant after correction
+MAX_PAIRS = 2_000_000
+_SIZE_CLASSES = np.array([2, 3, 4, 5, 7, 9, 12, 16, 22, 30, 42, 60, 80])
+_SAME_SIZES = 0.05
+
+
+@dataclass(frozen=True)
+class Split:
+    """Numbers of baskets on the two sides.
+
+    `by_size` is how many would be recent if the sides differed only in their basket sizes.
+    """
+
+    recent: Array
+    reference: Array
+    by_size: Array
+
+    def __getitem__(self, rows: Array) -> "Split":
+        return Split(self.recent[rows], self.reference[rows], self.by_size[rows])
+
+    def __sub__(self, other: "Split") -> "Split":
+        return Split(
+            self.recent - other.recent,
+            self.reference - other.reference,
+            self.by_size - other.by_size,
+        )
+
+    @property
+    def pooled(self) -> Array:
+        total: Array = self.recent + self.reference
+        return total
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The counts of all baskets, of each item, and of the pairs `(left, right)`."""
+
+    baskets: Split
+    items: Split
+    left: Array
+    right: Array
+    pairs: Split
+    min_count: int
+
+    def gained(self, counts: Split) -> Array:
+        """Recent baskets beyond those that the reference's rate would give."""
+        scale = self.baskets.recent / self.baskets.reference
+        gained: Array = counts.recent - counts.reference * scale
+        return gained
+
+    def growth(self, counts: Split) -> Array:
+        """The log of the recent rate over the reference's; infinite if one of them is zero."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rates = counts.recent / self.baskets.recent, counts.reference / self.baskets.reference
+            growth: Array = np.log(rates[0] / rates[1])
+        return growth
+
+
+def chance_lift(sizes: Array) -> float:
+    """The lift that unrelated items get just because baskets differ in size."""
+    return float((sizes * (sizes - 1)).mean() / sizes.mean() ** 2)
+
+
+def tally(baskets: Baskets, is_recent: Array, item_total: int, room: int = MAX_PAIRS) -> Tally:
+    """Count every item, and the pairs from the lowest count that fits `room`."""
+    chances = _recent_chances(baskets.sizes, is_recent)
+    item_counts = np.bincount(baskets.items, minlength=item_total)
+    items = np.zeros((item_total, 3))
+    codes = np.empty((room + item_total, 2), np.int32)
+    pairs = np.empty((room + item_total, 3))
+    starts = offsets_of(item_counts)
+    owners = np.empty(len(baskets.items), np.int32)
+    _invert(baskets.offsets, baskets.items, starts[:-1].copy(), owners)
+    scratch = np.zeros((item_total, 3)), np.empty(item_total, np.int32)
+    source = baskets.offsets, baskets.items, starts, owners, is_recent, chances
+    item, used, min_count = 0, 0, MIN_COUNT
+    while item < item_total:
+        item, used = _count(*source, *scratch, items, codes, pairs, item, used, min_count)
+        while used > room:
+            min_count += (min_count + 1) // 2
+            kept = np.flatnonzero(pairs[:used, 0] >= min_count)
+            used = len(kept)
+            codes[:used], pairs[:used] = codes[kept], pairs[kept]
+    recent = is_recent.sum()
+    everything = _split(np.array([[len(baskets), recent, recent]], float))
+    left, right = codes[:used].T.copy()
+    return Tally(everything, _split(items), left, right, _split(pairs[:used]), min_count)
+
+
+def _split(sums: Array) -> Split:
+    pooled, recent, by_size = sums.T
+    return Split(recent.copy(), pooled - recent, by_size.copy())
+
+
+def _recent_chances(sizes: Array, is_recent: Array) -> Array:
+    """For each basket, the share of baskets of about its size that are recent."""
+    recent, reference = sizes[is_recent], sizes[~is_recent]
+    spreads = [(side**2).mean() / side.mean() ** 2 for side in (recent, reference)]
+    shifts = np.log([recent.mean() / reference.mean(), spreads[0] / spreads[1]])
+    if np.abs(shifts).max() < _SAME_SIZES:
+        # Too small to fake a finding, and it may be the very trace of a new bundle.
+        return np.full(len(sizes), is_recent.mean())
+    classes = np.searchsorted(_SIZE_CLASSES, sizes, side="right")
+    chances: Array = np.bincount(classes, is_recent)[classes] / np.bincount(classes)[classes]
+    return chances
+
+
+@kernel
+def _invert(offsets: Array, items: Array, cursors: Array, owners: Array) -> None:
+    """List each item's baskets in `owners`, from that item's cursor on."""
+    for basket in range(len(offsets) - 1):
+        for line in range(offsets[basket], offsets[basket + 1]):
+            owners[cursors[items[line]]] = basket
+            cursors[items[line]] += 1
+
+
+@kernel
+def _count(
+    offsets: Array,
+    items: Array,
+    starts: Array,
+    owners: Array,
+    is_recent: Array,
+    chances: Array,
+    row: Array,
+    touched: Array,
+    item_sums: Array,
+    codes: Array,
+    pair_sums: Array,
+    item: int,
+    used: int,
+    min_count: int,
+) -> tuple[int, int]:
+    """Sum (1, is_recent, chance) over the baskets of each item, and of its pairs with lower codes.
+
+    Starts at `item`, appends after `used` pairs, and stops when another item's pairs might not
+    fit. Returns both positions. `row` is all zero between items.
+    """
+    while item < len(row) and used + len(row) <= len(codes):
+        partners = 0
+        paired = starts[item + 1] - starts[item] >= min_count
+        for place in range(starts[item], starts[item + 1]):
+            basket = owners[place]
+            recent, chance = 1.0 if is_recent[basket] else 0.0, chances[basket]
+            item_sums[item, 0] += 1
+            item_sums[item, 1] += recent
+            item_sums[item, 2] += chance
+            line = offsets[basket]
+            while paired and items[line] < item:
+                other = items[line]
+                if row[other, 0] == 0:
+                    touched[partners] = other
+                    partners += 1
+                row[other, 0] += 1
+                row[other, 1] += recent
+                row[other, 2] += chance
+                line += 1
+        for place in range(partners):
+            other = touched[place]
+            codes[used, 0] = other
+            codes[used, 1] = item
+            for column in range(3):
+                pair_sums[used, column] = row[other, column]
+                row[other, column] = 0
+            if pair_sums[used, 0] >= min_count:
+                used += 1
+        item += 1
+    return item, used

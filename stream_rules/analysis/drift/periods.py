@@ -1,0 +1,108 @@
+"""Drift between a recent period and the reference period before it."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from stream_rules.analysis.drift.comparison import ALPHA, compare
+from stream_rules.analysis.drift.findings import Wording
+from stream_rules.analysis.drift.model import DriftReport, Period
+from stream_rules.analysis.drift.shop import Pace
+from stream_rules.base.arrays import Array
+from stream_rules.base.baskets import Baskets, DatedBaskets
+from stream_rules.base.errors import BadInput
+from stream_rules.base.times import format_duration, format_time, parse_time
+from stream_rules.window.spec import WindowSpec
+
+RECENT, REFERENCE = "7d", "28d"
+
+
+def find_drift(
+    dated: DatedBaskets,
+    recent: str | int = RECENT,
+    reference: str | int = REFERENCE,
+    end: str | None = None,
+    alpha: float = ALPHA,
+) -> DriftReport:
+    """What changed. A period is a duration or a number of baskets.
+
+    The recent one ends at the newest basket, or at the newest up to the ISO time `end`.
+    """
+    last = int(dated.times[-1]) if len(dated.times) else 0
+    if end is not None:
+        earlier = dated.times[: count_until(dated.times, parse_time(end))]
+        last = int(earlier[-1]) if len(earlier) else parse_time(end)
+    return drift_at(dated, parse_period(recent), parse_period(reference), last, alpha)
+
+
+def parse_period(period: str | int) -> WindowSpec:
+    problem = BadInput(
+        f"{period!r} is not a period: use a duration such as 7d or 12h, "
+        "or a number of baskets such as 5000"
+    )
+    try:
+        spec = WindowSpec.parse(period)
+    except BadInput:
+        raise problem from None
+    if bool(spec.duration) == bool(spec.at_most):
+        raise problem
+    return spec
+
+
+def count_until(times: Array, time: int) -> int:
+    return int(np.searchsorted(times, time, side="right"))
+
+
+def period_rows(
+    times: Array, recent: WindowSpec, reference: WindowSpec, end: int
+) -> tuple[list[int], list[int]]:
+    """Where the reference starts, where the recent period does, and the end: as rows and times."""
+    rows, edges = [count_until(times, end)], [end]
+    for period in (recent, reference):
+        if period.duration:
+            edges.append(edges[-1] - period.duration)
+            rows.append(min(count_until(times, edges[-1]), rows[-1]))
+        else:
+            rows.append(max(rows[-1] - (period.at_most or 0), 0))
+            edges.append(int(times[max(rows[-1] - 1, 0)]) if len(times) else end)
+    return rows[::-1], edges[::-1]
+
+
+def drift_at(
+    dated: DatedBaskets, recent: WindowSpec, reference: WindowSpec, end: int, alpha: float
+) -> DriftReport:
+    times = dated.times
+    (first, middle, stop), (start, split, _) = period_rows(times, recent, reference, end)
+    offsets = dated.baskets.offsets[first : stop + 1]
+    baskets = Baskets(offsets - offsets[0], dated.baskets.items[offsets[0] : offsets[-1]])
+    untimed = len(times) > 1 and times[0] == times[-1]
+    began = max(start, int(times[0])) if len(times) else start
+    pace = Pace(times, began, split, end) if began < split < end else None
+    wording = Wording(dated.vocabulary.ids, dated.names)
+    report = compare(baskets, np.arange(first, stop) >= middle, wording, alpha, pace=pace)
+    if untimed and (recent.duration or reference.duration):
+        summary = (
+            "These baskets have no times, or all the same one. Name a time column, or give "
+            "both periods as numbers of baskets to compare them in their order."
+        )
+        return DriftReport("untimed", summary, [], report.recent, report.reference)
+    if untimed:
+        return report
+    notes = report.notes
+    if reference.duration and began < split and began - start > reference.duration // 10:
+        notes = [
+            *notes,
+            f"The history covers only {(split - began) / reference.duration:.0%} of the "
+            f"reference period of {format_duration(reference.duration)}.",
+        ]
+    return replace(
+        report,
+        notes=notes,
+        recent=_dated(report.recent, times[middle:stop]),
+        reference=_dated(report.reference, times[first:middle]),
+    )
+
+
+def _dated(period: Period, times: Array) -> Period:
+    if not len(times):
+        return period
+    return replace(period, start=format_time(times[0]), end=format_time(times[-1]))
