@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.needs import missing
-from tests.servers import RedisServer
+from tests.servers import RedisServer, SecuredKafkaBroker
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -39,3 +39,10 @@ def store_location(request, tmp_path):
     with server.client() as client:
         client.flushall()
     return server.url
+
+
+@pytest.fixture(scope="session")
+def kafka_broker(tmp_path_factory):
+    """One for each test process that asks. Tests keep apart by their own topics and groups."""
+    with SecuredKafkaBroker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker

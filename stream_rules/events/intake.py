@@ -2,14 +2,15 @@
 
 import hashlib
 import secrets
-from collections.abc import Mapping
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from stream_rules.base.arrays import owners_of
+from stream_rules.base.arrays import Array, owners_of
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import DAY, NEVER, format_time, parse_time
 from stream_rules.base.vocabulary import Vocabulary
@@ -25,9 +26,12 @@ from stream_rules.events.model import (
 )
 from stream_rules.events.redaction import redacted
 
+MAX_ARRAY_EVENTS = 100_000
+
 _decode_event = msgspec.json.Decoder(Event).decode
-_LONGEST_NUMBER = 10**MAX_ID_LENGTH
-_Row = tuple[int, str, int, int, str, list[Any], str, int]
+_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_ROW_FIELDS = 8
+_UNNUMBERED_LINES = 4096
 
 
 class Intake:
@@ -39,7 +43,12 @@ class Intake:
 
     def __init__(self, now: int) -> None:
         self._now = now
-        self._rows: list[_Row] = []
+        # Flat lists, as a container for each event would keep the garbage collector busy.
+        # For each event: type, id, time, updated, refund id, number of lines, source, position.
+        self._rows: list[Any] = []
+        self._lines: list[Any] = []  # the latest events' lines, until they get their numbers
+        self._numbered: list[Array] = []
+        self._number_of: dict[Any, int] = defaultdict(count().__next__)  # by a line's spelling
         self._rejected: list[Rejection] = []
         # Sorts by arrival, as baskets with one time are ordered by id.
         self._new_id_prefix = f"~{now:x}-{secrets.token_hex(6)}-"
@@ -58,6 +67,56 @@ class Intake:
         except (ValueError, RecursionError) as error:
             self._reject_json(bytes(message), source, position, error)
 
+    def add_messages(
+        self,
+        messages: Sequence[bytes],
+        source: str,
+        positions: Sequence[int],
+        times: Sequence[int],
+        max_bytes: int,
+    ) -> None:
+        """Take the messages of a log, each a JSON object or an array of them.
+
+        A time of 0 is none. An order with no id gets `id_of_place`.
+        """
+        rows, lines, order = self._rows, self._lines, int(EventType.ORDER)
+        for message, position, time in zip(messages, positions, times, strict=True):
+            if not 0 < len(message) <= max_bytes:
+                self.fits(message, source, position, max_bytes)
+                continue
+            try:
+                event = _decode_event(message)
+                key, items = event.id, event.items
+                # Most events are plain orders. For those, this is what `_add` comes to.
+                if (
+                    items
+                    and type(key) is str
+                    and event.type == "order"
+                    and event.updated is event.item is None
+                    and not key.isspace()
+                ):
+                    when = (time or self._now) if event.time is None else parse_time(event.time)
+                    rows += (order, key, when, NEVER, "", len(items), source, position)
+                    lines += items
+                    if len(lines) > _UNNUMBERED_LINES:
+                        self._number_lines()
+                else:
+                    order_id = id_of_place(source, position, time) if key is None else None
+                    self._add(event, source, position, time or None, order_id)
+            except (ValueError, RecursionError) as error:
+                if message.lstrip().startswith(b"["):
+                    self._add_array(message, source, position, time)
+                else:
+                    self._reject_json(message, source, position, error)
+
+    def fits(self, message: bytes, source: str, position: int, max_bytes: int) -> bool:
+        """Whether a message is worth parsing. One that is empty or too long is rejected."""
+        if 0 < len(message) <= max_bytes:
+            return True
+        reason = f"is longer than {max_bytes:,} bytes" if message else "is empty"
+        self.reject_unread(message, source, position, f"the message {reason}")
+        return False
+
     def add_object(
         self,
         value: object,
@@ -69,9 +128,15 @@ class Intake:
         """Take one event as a dict."""
         try:
             value = msgspec.to_builtins(value, enc_hook=_as_builtin)
-            self._add(msgspec.convert(value, Event), source, position, time, order_id)
-        except (ValueError, TypeError, RecursionError) as error:
-            self._rejected.append(Rejection(source, position, _reason(error), redacted(value)))
+            event = msgspec.convert(value, Event)
+            msgspec.json.encode(event)  # fails on what JSON cannot bring, such as a lone surrogate
+            self._add(event, source, position, time, order_id)
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            try:
+                kept = redacted(value)
+            except ValueError:  # a number too long for Python to write out
+                kept = None
+            self._rejected.append(Rejection(source, position, _reason(error), kept))
 
     def reject_unread(self, message: bytes, source: str, position: int, reason: str) -> None:
         """Note input that holds no event. It may hold personal details, so it is not kept."""
@@ -81,19 +146,44 @@ class Intake:
     def finish(self) -> Parsed:
         if not self._rows:
             return Parsed(EventBatch.empty(), lambda _: ("", 0), self._rejected)
-        types, ids, times, updated, refund_ids, lines, sources, positions = zip(
-            *self._rows, strict=True
+        self._number_lines()
+        types, ids, times, updated, refund_ids, sizes, sources, positions = (
+            self._rows[field::_ROW_FIELDS] for field in range(_ROW_FIELDS)
         )
         type_codes = np.array(types, np.uint8)
         batch = EventBatch(
             type_codes,
-            list(ids),
+            ids,
             np.array(times, np.int64),
             np.array(updated, np.int64),
-            list(refund_ids),
-            *_line_columns(lines, type_codes),
+            refund_ids,
+            *_line_columns(
+                list(self._number_of),
+                np.concatenate(self._numbered),
+                np.array(sizes, np.int32),
+                type_codes,
+            ),
         )
-        return Parsed(batch, lambda row: (sources[row], positions[row]), self._rejected)
+        parsed = Parsed(batch, lambda row: (sources[row], positions[row]), self._rejected)
+        return _without_bad_items(parsed)
+
+    def _number_lines(self) -> None:
+        """Done every so often, while the lines are still in the processor's cache."""
+        numbers = map(self._number_of.__getitem__, self._lines)
+        self._numbered.append(np.fromiter(numbers, np.int32, len(self._lines)))
+        self._lines.clear()
+
+    def _add_array(self, message: bytes, source: str, position: int, time: int) -> None:
+        try:
+            events = _decode_array(message)
+            if len(events) > MAX_ARRAY_EVENTS:
+                raise BadInput(f"the message holds more than {MAX_ARRAY_EVENTS:,} events")
+        except (ValueError, RecursionError) as error:
+            self.reject_unread(message, source, position, _reason(error))
+            return
+        place = id_of_place(source, position, time)
+        for index, event in enumerate(events):
+            self.add_json(event, source, position, time or None, f"{place}/{index}")
 
     def _add(
         self, event: Event, source: str, position: int, time: int | None, order_id: str | None
@@ -115,7 +205,7 @@ class Intake:
             if event.id is not None:
                 key = _text(event.id)
             else:
-                key = order_id or f"{self._new_id_prefix}{len(self._rows):08x}"
+                key = order_id or f"{self._new_id_prefix}{len(self._rows) // _ROW_FIELDS:08x}"
         elif event.type in ("refund", "cancel"):
             if event.id is None:
                 raise BadInput(f'a {event.type} needs the "id" of its order')
@@ -128,12 +218,16 @@ class Intake:
         elif not lines:
             raise BadInput(f'a {event.type} event needs an "item"')
         elif event.session is not None:
-            type_code, key = EventType.SESSION_CLICK, pseudonym(event.session)
+            type_code, key = EventType.SESSION_CLICK, pseudonym(_text(event.session))
         elif event.visitor is not None:
-            type_code, key = EventType.VISITOR_CLICK, pseudonym(event.visitor)
+            type_code, key = EventType.VISITOR_CLICK, pseudonym(_text(event.visitor))
         else:
             raise BadInput(f'a {event.type} event needs a "session" or a "visitor"')
-        self._rows.append((type_code, key, time, updated, refund_id, lines or [], source, position))
+        lines = lines or []
+        self._rows += (type_code, key, time, updated, refund_id, len(lines), source, position)
+        self._lines += lines
+        if len(self._lines) > _UNNUMBERED_LINES:
+            self._number_lines()
 
     def _reject_json(self, message: bytes, source: str, position: int, error: Exception) -> None:
         try:
@@ -146,58 +240,81 @@ class Intake:
             self.reject_unread(message, source, position, _reason(error))
 
 
+def id_of_place(source: str, position: int, time: int) -> str:
+    """An id for an order in a log. The time tells it from one in an older log of that name."""
+    return f"{source}/{position}@{time}"
+
+
 def admit(parsed: Parsed, now: int, floors: Mapping[Kind, int]) -> Parsed:
     """Set aside the orders and clicks that are dated in the future or before the kept history."""
     batch = parsed.batch
     is_order, is_click = batch.types == EventType.ORDER, batch.types >= EventType.SESSION_CLICK
     floor = np.where(is_click, floors.get("viewed", NEVER), floors.get("bought", NEVER))
     refused = (is_order | is_click) & ((batch.times > now + DAY) | (batch.times < floor))
-    if not refused.any():
+
+    def reason(row: int) -> str:
+        time = f"the time {format_time(batch.times[row])}"
+        if batch.times[row] < floor[row]:
+            return f"{time} is before {format_time(floor[row])}, where the kept history starts"
+        return f"{time} is more than a day ahead of the clock"
+
+    return _set_aside(parsed, refused, reason) if refused.any() else parsed
+
+
+def _without_bad_items(parsed: Parsed) -> Parsed:
+    """Set aside events for what the schema cannot say of an item's id. Each id is checked once."""
+    batch, ids = parsed.batch, parsed.batch.item_ids
+    if max(map(len, ids), default=0) <= MAX_ID_LENGTH and not any(map(str.isspace, ids)):
         return parsed
+    is_bad = np.array([len(item) > MAX_ID_LENGTH or item.isspace() for item in ids])
+    refused = np.zeros(len(batch), bool)
+    refused[owners_of(batch.sizes)[is_bad[batch.items]]] = True
+    reason = f"an item's id is blank, or has more than {MAX_ID_LENGTH} digits"
+    return _set_aside(parsed, refused, lambda _: reason)
+
+
+def _set_aside(parsed: Parsed, refused: Array, reason: Callable[[int], str]) -> Parsed:
     rows, kept = np.flatnonzero(refused), np.flatnonzero(~refused)
     rejected = list(parsed.rejected)
-    for row, event in zip(rows.tolist(), batch.take(rows).to_events(), strict=True):
-        if batch.times[row] < floor[row]:
-            why = f"is before {format_time(floor[row])}, where the kept history starts"
-        else:
-            why = "is more than a day ahead of the clock"
-        rejected.append(Rejection(*parsed.locate(row), f"the time {event['time']} {why}", event))
+    for row, event in zip(rows.tolist(), parsed.batch.take(rows).to_events(), strict=True):
+        rejected.append(Rejection(*parsed.locate(row), reason(row), event))
     rejected.sort(key=lambda rejection: (rejection.source, rejection.position))
-    return Parsed(batch.take(kept), lambda row: parsed.locate(int(kept[row])), rejected)
+    return Parsed(parsed.batch.take(kept), lambda row: parsed.locate(int(kept[row])), rejected)
 
 
 def _line_columns(
-    lines: tuple[list[Any], ...], types: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str], list[str]]:
+    spellings: list[Any], spelling: Array, sizes: Array, types: Array
+) -> tuple[Array, Array, Array, list[str], list[str]]:
     """A batch's line and item columns. Only distinct spellings of a line are looked into."""
-    flat = list(chain.from_iterable(lines))
-    number_of = {line: number for number, line in enumerate(dict.fromkeys(flat))}
-    spelling = np.fromiter(map(number_of.__getitem__, flat), np.int32, len(flat))
+    if set(map(type, spellings)) <= {str}:  # bare ids: each spelling is an item
+        quantities = np.repeat(np.where(types == EventType.REFUND, ALL, ONE), sizes)
+        return sizes, spelling, quantities, spellings, [""] * len(spellings)
     vocabulary = Vocabulary()
-    codes = vocabulary.encode([str(line.id if type(line) is Line else line) for line in number_of])
+    codes = vocabulary.encode([str(line.id if type(line) is Line else line) for line in spellings])
     names = [""] * len(vocabulary)
-    amounts = np.full(len(number_of), np.nan)
-    for line, number in number_of.items():
+    amounts = np.full(len(spellings), np.nan)
+    for number, line in enumerate(spellings):
         if type(line) is Line:
             if line.name:
                 names[codes[number]] = line.name
             if line.quantity is not None:
                 amounts[number] = line.quantity
-    owners = owners_of(np.fromiter(map(len, lines), np.int32, len(lines)))
+    owners = owners_of(sizes)
     is_refund, amount = (types == EventType.REFUND)[owners], amounts[spelling]
     # Shops write a refund's quantity with either sign. An order's line of 0 or less is dropped.
     millionths = np.rint(np.where(is_refund, np.abs(amount), amount) * ONE)
     unnamed = np.isnan(amount)
     kept = unnamed | (millionths > 0)
     quantities = np.where(unnamed, np.where(is_refund, ALL, ONE), millionths).astype(np.int64)
-    sizes = np.bincount(owners[kept], minlength=len(lines)).astype(np.int32)
+    sizes = np.bincount(owners[kept], minlength=len(types)).astype(np.int32)
     return sizes, codes[spelling[kept]], quantities[kept], vocabulary.ids.tolist(), names
 
 
 def _text(value: str | int) -> str:
-    if isinstance(value, int) and abs(value) >= _LONGEST_NUMBER:
-        raise BadInput(f"an id has more than {MAX_ID_LENGTH} digits")
-    return str(value)
+    text = str(value)
+    if len(text) > MAX_ID_LENGTH or text.isspace():
+        raise BadInput(f"an id is blank, or has more than {MAX_ID_LENGTH} digits")
+    return text
 
 
 def _as_builtin(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Reading events from Kafka topics, and writing them there."""

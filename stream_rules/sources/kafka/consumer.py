@@ -1,0 +1,227 @@
+"""Kafka into the store, each record once.
+
+The store is the only authority on what has been read: offsets go there in the same write as
+their events, guarded by the offsets that they replace. Whatever goes wrong (a rebalance, a
+failed write, a rollback), the cure is the same: drop what was fetched, and seek to the store.
+"""
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from threading import Event
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError, KafkaTimeoutError, LogTruncationError, OffsetOutOfRangeError
+
+from stream_rules.base.errors import BadInput
+from stream_rules.events.batch import Parsed
+from stream_rules.events.intake import Intake
+from stream_rules.sources.kafka.client import BatchConsumer
+from stream_rules.sources.kafka.connection import client_settings, explained
+from stream_rules.sources.kafka.messages import Fetched, parse
+from stream_rules.sources.kafka.options import KafkaOptions
+from stream_rules.sources.kafka.records import RecordBatch
+from stream_rules.sources.kafka.sink import (
+    Gap,
+    Lag,
+    OffsetsChanged,
+    Sink,
+    SinkUnavailable,
+    Unreachable,
+)
+
+CHECK_SECONDS = 1.0  # between comparisons with the store, commits and reports
+RETRY_SECONDS = 0.5
+_POLL_MS = 200
+_ANSWER_MS = 2000
+_SETTINGS = {
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",  # a silent reset would hide lost records
+    "allow_auto_create_topics": False,
+    "metadata_max_age_ms": 2000,  # how soon a new topic or partition is seen
+    "session_timeout_ms": 10_000,  # how long a killed consumer keeps its partitions
+    "heartbeat_interval_ms": 1000,
+    "retry_backoff_ms": 50,
+    "fetch_max_wait_ms": _POLL_MS,
+    "max_partition_fetch_bytes": 4 << 20,
+    "fetch_max_bytes": 8 << 20,
+    "receive_message_max_bytes": 1 << 30,  # a broker sends a first batch whatever its size
+}
+
+
+def consume(options: KafkaOptions, sink: Sink, stop: Event, clock: Callable[[], int]) -> None:
+    """Read the topics into `sink` until `stop` is set. `clock` gives the time in µs.
+
+    Raises BadInput if the first connection is refused for its settings. Any later trouble with
+    Kafka is reported to the sink, and tried again.
+    """
+    settings = client_settings(options) | _SETTINGS | {"group_id": options.group}
+    has_connected = False
+    while not stop.is_set():
+        try:
+            consumer = BatchConsumer(**settings)
+            has_connected = True
+            try:
+                _Reader(consumer, options, sink, clock).run(stop)
+            finally:
+                with suppress(KafkaError):
+                    consumer.close(autocommit=False, timeout_ms=_ANSWER_MS)
+        except KafkaError as error:
+            problem = explained(error, options)
+            if isinstance(problem, BadInput) and not has_connected:
+                raise problem from error
+            with suppress(SinkUnavailable):
+                sink.report(Unreachable(str(problem)))
+            stop.wait(RETRY_SECONDS)
+
+
+class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Runs on the client's I/O thread, so it only parks new partitions for the reader to seek."""
+
+    def __init__(self, consumer: BatchConsumer) -> None:
+        self._consumer = consumer
+        self.partitions: dict[str, TopicPartition] = {}  # a new object after every change
+
+    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self.partitions = {}
+
+    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._consumer.pause(*assigned)
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # or the client looks for a committed offset
+        self.partitions = {_name(partition): partition for partition in assigned}
+
+
+class _Reader:
+    def __init__(
+        self, consumer: BatchConsumer, options: KafkaOptions, sink: Sink, clock: Callable[[], int]
+    ) -> None:
+        self._consumer, self._options, self._sink, self._clock = consumer, options, sink, clock
+        self._formats = options.formats
+        self._assignment = _Assignment(consumer)
+        self._sought: dict[str, TopicPartition] | None = None  # the assignment that we last sought
+        self._stored: dict[str, int | None] = {}  # what we believe the store has for it
+        self._committed: dict[TopicPartition, OffsetAndMetadata] = {}
+        self._next_check = self._next_try = 0.0
+        consumer.subscribe(list(self._formats), listener=self._assignment)
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            try:
+                self._step(stop)
+            except OffsetsChanged:
+                self._sought = None
+            except SinkUnavailable:
+                self._sought, self._next_try = None, time.monotonic() + RETRY_SECONDS
+        if offsets := self._uncommitted():
+            self._consumer.commit(offsets, timeout_ms=_ANSWER_MS)
+
+    def _step(self, stop: Event) -> None:
+        partitions = self._assignment.partitions
+        if time.monotonic() < self._next_try:
+            self._consumer.pause(*partitions.values())
+        else:
+            if self._sought is not partitions:
+                self._seek_to_store(partitions)
+            if time.monotonic() >= self._next_check:
+                self._check(partitions)
+            # A paused consumer still polls, or it would lose its place in the group.
+            switch = self._consumer.pause if self._sink.is_behind() else self._consumer.resume
+            switch(*partitions.values())
+        try:
+            fetched = self._consumer.poll_batches(_POLL_MS)
+        except LogTruncationError as error:
+            self._restart(error.divergent_offsets, is_truncated=True)
+        except OffsetOutOfRangeError as error:
+            self._restart(error.args[0], is_truncated=False)
+        else:
+            if self._sought is self._assignment.partitions:
+                self._store(fetched, stop)
+
+    def _seek_to_store(self, partitions: dict[str, TopicPartition]) -> None:
+        stored = self._sink.offsets()
+        for name, partition in partitions.items():
+            if name in stored:
+                self._consumer.seek(partition, stored[name])
+            else:
+                self._consumer.seek_to_beginning(partition)
+        self._stored = {name: stored.get(name) for name in partitions}
+        self._sought, self._committed = partitions, {}
+
+    def _store(self, fetched: dict[TopicPartition, list[RecordBatch]], stop: Event) -> None:
+        fetches = [
+            Fetched(name, self._formats[partition.topic], self._stored[name] or 0, batches)
+            for partition, batches in fetched.items()
+            if (name := _name(partition)) in self._stored
+        ]
+        for parsed, offsets in parse(fetches, self._clock()):
+            self._append(parsed, offsets)
+            if stop.is_set():
+                return
+
+    def _append(self, parsed: Parsed, offsets: dict[str, int]) -> None:
+        self._sink.append(parsed, offsets, {name: self._stored[name] for name in offsets})
+        self._stored.update(offsets)
+
+    def _restart(self, partitions: Collection[TopicPartition], is_truncated: bool) -> None:
+        """Go on from the first offset of partitions that do not have the stored one."""
+        sought, self._sought = self._sought, None
+        if sought is not self._assignment.partitions:
+            return
+        firsts = self._consumer.beginning_offsets(list(partitions), _ANSWER_MS)
+        ends = self._consumer.end_offsets(list(partitions), _ANSWER_MS)
+        really_stored = self._sink.offsets()
+        for partition, first in firsts.items():
+            name = _name(partition)
+            stored = self._stored.get(name)
+            if stored is None or stored != really_stored.get(name):
+                continue
+            if is_truncated or not first <= stored <= ends[partition]:
+                self._sink.report(Gap(name, stored, first))
+                self._append(Intake(self._clock()).finish(), {name: first})
+
+    def _check(self, partitions: dict[str, TopicPartition]) -> None:
+        """Notice a store that changed under us, and tell Kafka and the sink how far we are."""
+        stored = self._sink.offsets()
+        if any(stored.get(name) != offset for name, offset in self._stored.items()):
+            raise OffsetsChanged
+        if offsets := self._uncommitted():
+            self._committed = offsets
+            self._consumer.commit_async(offsets, self._on_commit)
+        started = time.monotonic()
+        try:
+            self._sink.report(self._lag(partitions))
+        except KafkaTimeoutError as error:
+            self._sink.report(Unreachable(str(explained(error, self._options))))
+        # While one partition has no leader, waiting for it must not hold up the others much.
+        self._next_check = time.monotonic() + max(CHECK_SECONDS, time.monotonic() - started)
+
+    def _lag(self, partitions: dict[str, TopicPartition]) -> Lag:
+        if not partitions:
+            self._consumer.ping(_ANSWER_MS)
+        ends = self._consumer.end_offsets(list(partitions.values()), _ANSWER_MS)
+        unread = [partitions[name] for name, offset in self._stored.items() if offset is None]
+        firsts = self._consumer.beginning_offsets(unread, _ANSWER_MS)
+        lags = {
+            name: max(0, ends[partition] - firsts.get(partition, self._stored[name]))
+            for name, partition in partitions.items()
+        }
+        return Lag(lags, tuple(t for t in self._formats if not self._consumer.has_topic(t)))
+
+    def _uncommitted(self) -> dict[TopicPartition, OffsetAndMetadata]:
+        """The offsets to commit, if any moved. Only lag tools read them; we never do."""
+        offsets = {
+            partition: OffsetAndMetadata(offset, "", -1)
+            for name, partition in self._assignment.partitions.items()
+            if (offset := self._stored.get(name)) is not None
+        }
+        return offsets if offsets != self._committed else {}
+
+    def _on_commit(self, offsets: Any, response: Any) -> None:
+        if isinstance(response, Exception):
+            self._committed = {}
+
+
+def _name(partition: TopicPartition) -> str:
+    return f"{partition.topic}/{partition.partition}"
