@@ -8,6 +8,7 @@ import zlib
 import polars as pl
 
 from stream_rules.base.errors import BadInput
+from stream_rules.sources.files import names
 from stream_rules.sources.files.content import MAX_FILE_BYTES, Content
 from stream_rules.sources.files.grid import LIST_SEPARATOR, FrameGrid, check_height
 
@@ -16,9 +17,21 @@ MAX_SHEET_CELLS = 100_000_000
 _SHEET_CORNER = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
+def nested_as_json(content: Content) -> Content:
+    """Parquet whose rows hold lists of records, as BigQuery's does, as JSON Lines."""
+    if content.format != "parquet":
+        return content
+    table = _scan(content)
+    schema = table.collect_schema()
+    items = next((schema[name] for name in schema if names.key(name) in names.LIST), None)
+    if not (isinstance(items, pl.List) and isinstance(items.inner, pl.Struct)):
+        return content
+    table = table.select(pl.exclude(pl.Binary))
+    return Content(content.name, ".jsonl", "text", table.collect().write_ndjson().encode())
+
+
 def parquet_grid(content: Content) -> FrameGrid:
-    table = pl.scan_parquet(content.data)
-    check_height(table.select(pl.len()).collect().item(), content.name)
+    table = _scan(content)
     schema = table.collect_schema()
     cells = table.select(
         _as_text(pl.nth(index), dtype).alias(str(index))
@@ -34,13 +47,13 @@ def sheet_grids(content: Content, wanted: str | None) -> list[FrameGrid]:
     _check_workbook(content)
     try:
         book = fastexcel.read_excel(content.data)
-        names = book.sheet_names
-        chosen = names if wanted is None else [_sheet_named(wanted, names, content.name)]
+        titles = book.sheet_names
+        chosen = titles if wanted is None else [_sheet_named(wanted, titles, content.name)]
         grids = []
         for name in chosen:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.height and sheet.width and (wanted or sheet.visible == "visible"):
-                place = content.name if len(names) == 1 else f"{content.name}, sheet {name!r}"
+                place = content.name if len(titles) == 1 else f"{content.name}, sheet {name!r}"
                 grids.append(FrameGrid.of(place, sheet.to_polars().lazy(), None))
     except fastexcel.FastExcelError as error:
         reason = str(error).partition("\n")[0]
@@ -48,11 +61,17 @@ def sheet_grids(content: Content, wanted: str | None) -> list[FrameGrid]:
     return grids
 
 
-def _sheet_named(wanted: str, names: list[str], file: str) -> str:
-    known = {str(number): name for number, name in enumerate(names, 1)}
-    known |= {name.strip().lower(): name for name in names}
+def _scan(content: Content) -> pl.LazyFrame:
+    table = pl.scan_parquet(content.data)
+    check_height(table.select(pl.len()).collect().item(), content.name)
+    return table
+
+
+def _sheet_named(wanted: str, titles: list[str], file: str) -> str:
+    known = {str(number): name for number, name in enumerate(titles, 1)}
+    known |= {name.strip().lower(): name for name in titles}
     if wanted.strip().lower() not in known:
-        raise BadInput(f"{file}: --sheet {wanted!r} is not one of {', '.join(map(repr, names))}")
+        raise BadInput(f"{file}: --sheet {wanted!r} is not one of {', '.join(map(repr, titles))}")
     return known[wanted.strip().lower()]
 
 

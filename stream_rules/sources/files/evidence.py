@@ -59,12 +59,13 @@ def is_header(first: list[str], body: Rows) -> bool:
 
 def is_one_hot(header: list[str], body: Rows, items: list[int]) -> bool:
     """Are these columns all ticks, or counts that are often zero?"""
-    if len(items) < 2 or not body or any(len(row) > len(header) for row in body):
+    if len(items) < 2 or any(any(row[len(header) :]) for row in body):
         return False
     titles = [header[index].lower() for index in items]
-    if sum(len(row) > items[-1] for row in body) * 2 <= len(body):
+    whole = [row for row in body if len(row) > items[-1]]
+    if len(whole) * 2 <= len(body):
         return False
-    cells = Counter(row[index].lower() for row in body for index in items if index < len(row))
+    cells = Counter(row[index].lower() for row in whole for index in items)
     marks = cells.keys() - _NEUTRAL
     if not marks or set(titles) <= marks | {"0", "1"} or len(set(titles)) < len(titles) / 2:
         return False
@@ -88,6 +89,9 @@ def sign_of_a_table(rows: Rows) -> str | None:
         return f"{known[0]!r} looks like the name of a column"
     if len(body) < 2:
         return None
+    ticks = {*YES, *NO, "1"} - {""}
+    if sum(_repeats_any(row, ticks) for row in body) * 2 > len(body):
+        return "its rows repeat marks such as 0 and 1, but not in every column"
     columns = [column_of(body, index) for index in range(len(first))]
     full = {at: column for at, column in enumerate(columns) if len(column) >= 0.8 * len(body)}
     for at, column in full.items():
@@ -123,6 +127,11 @@ def list_separator(cells: list[str]) -> str | None:
 def _recurs(first: list[str], body: Rows) -> bool:
     titles = set(first) - {""}
     return any(row != first and not titles.isdisjoint(row) for row in body)
+
+
+def _repeats_any(row: list[str], marks: set[str]) -> bool:
+    found = [cell for cell in map(str.lower, row) if cell in marks]
+    return len(set(found)) < len(found)
 
 
 def _is_typed(column: list[str]) -> bool:

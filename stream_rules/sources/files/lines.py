@@ -1,43 +1,26 @@
 """A grid of any shape into lines: one item of one basket each, still as the file spells it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from stream_rules.events.model import MAX_ID_LENGTH, EventType
 from stream_rules.sources.files import evidence, names
 from stream_rules.sources.files.dates import CLOCK
+from stream_rules.sources.files.fates import Fate
 from stream_rules.sources.files.grid import LIST_SEPARATOR, Grid
-from stream_rules.sources.files.layout import CLICK_ACTIONS, PURCHASE_ACTIONS, Layout
+from stream_rules.sources.files.layout import Layout
 
 FIELDS = ("order", "item", "name", "quantity", "time", "segment")
 ID_DIGITS = 9  # of the line number in the id of a basket that has none
 
+_VALUE = pl.col("value").str.strip_chars()
+_TOTAL = r"(?i)^\s*(grand )?total:?\s*$"
 _NO_SALE = (
     r"(?i)^\s*(wc-)?(cancell?ed|voided|refunded|failed|trash|(auto-|checkout-)?draft"
     r"|pending payment)\s*$|^wc-pending$"
 )
-
-
-class Fate(IntEnum):
-    """What becomes of a line. From `BROKEN` on, it is rejected."""
-
-    KEPT = 0
-    BLANK = 1
-    CANCELLED = 2
-    NO_SALE = 3
-    NO_PURCHASE = 4
-    NO_PRODUCT = 5
-    OTHER_ACTION = 6
-    BROKEN = 7
-    NO_ORDER = 8
-    NO_ITEM = 9
-    LONG_ID = 10
-    BAD_QUANTITY = 11
-    BAD_TIME = 12
-    HUGE_BASKET = 13
 
 
 @dataclass(frozen=True)
@@ -48,103 +31,174 @@ class Lines:
     line_of: Callable[[int], int]
     frame: pl.DataFrame
     type: EventType
-    is_personal: bool  # the baskets' ids name people, so they must be hashed
+    is_personal: bool  # the baskets' ids stand for people, so they must be hashed
+    unticked: int = 0  # rows of a one-hot table that gave no line
 
 
 class Dictionaries:
     """One dictionary per field for all files, so that each spelling is looked into only once."""
 
     def __init__(self) -> None:
-        self._categories = {name: pl.Categories.random() for name in FIELDS}
+        self._types = {name: pl.Categorical(pl.Categories.random()) for name in FIELDS}
 
     def coded(self, name: str, text: pl.Expr) -> pl.Expr:
-        return text.fill_null("").cast(pl.Categorical(self._categories[name])).alias(name)
-
-    def texts(self, name: str) -> pl.Series:
-        return self._categories[name].to_series()
+        return text.fill_null("").cast(self._types[name]).alias(name)
 
 
-def read_lines(
-    grid: Grid,
-    layout: Layout,
-    dictionaries: Dictionaries,
-    id_prefix: Callable[[], str],
-    needs_time: bool,
-) -> list[Lines]:
-    """A log of both clicks and purchases gives two sets of lines, and all else one."""
-    is_ragged = layout.shape == "baskets"
-    table = grid.lists(layout.first) if is_ragged else grid.columns(layout.first, layout.width)
+class LineQuery:
+    """What to take from a grid: an expression for each field, and a condition for each fate."""
 
-    def cell(column: int) -> pl.Expr:
-        if is_ragged:
+    def __init__(
+        self, grid: Grid, layout: Layout, dictionaries: Dictionaries, needs_time: bool
+    ) -> None:
+        self._grid, self._layout, self._coded = grid, layout, dictionaries.coded
+        self._is_ragged = layout.shape == "baskets"
+        roles = {role: self._cell(column) for role, column in layout.roles.items()}
+        self._fields = {role: cell for role, cell in roles.items() if role in FIELDS}
+        if not needs_time and layout.shape != "clicks":
+            self._fields.pop("time", None)
+        elif "clock" in roles:
+            self._fields["time"] = _date_and_clock(roles["time"], roles["clock"])
+        self._fates = {} if self._is_ragged else {Fate.BROKEN: pl.col("broken")}
+        if "status" in roles:
+            self._fates[Fate.NO_SALE] = roles["status"].str.contains(_NO_SALE)
+        if layout.basket:
+            self._fields["order"] = _joined(list(map(self._cell, layout.basket)))
+
+    def read(self, id_prefix: Callable[[], str]) -> list[Lines]:
+        """A log of both clicks and purchases gives two sets of lines, and all else one."""
+        layout, fields = self._layout, self._fields
+        if not layout.basket:
+            number = (pl.col("row") + 1).cast(pl.String).str.zfill(ID_DIGITS)
+            fields["order"] = id_prefix() + number
+        elif layout.shape not in ("lines", "clicks"):
+            self._fates[Fate.NO_PRODUCT] = fields["order"].str.contains(_TOTAL)
+        if self._is_ragged:
+            return [self._orders(self._baskets(self._grid.lists(layout.first)))]
+        table = self._grid.columns(layout.first, layout.width)
+        if layout.shape == "one-hot":
+            return [self._one_hot(table)]
+        if layout.shape == "attributes":
+            cells = self._unpivoted(table).filter(~_VALUE.is_in(["", "?"]))
+            lines = cells.with_columns(item=self._title() + LIST_SEPARATOR + _VALUE)
+            return [self._orders(lines.sort("row", "item").drop("variable", "value"))]
+        item = self._item()
+        if layout.shape == "clicks":
+            return self._log(table, item)
+        return [self._orders(self._one_item_a_row(table, item))]
+
+    def _cell(self, column: int) -> pl.Expr:
+        if self._is_ragged:
             return pl.col("cells").list.get(column, null_on_oob=True)
         return pl.col(str(column))
 
-    fields = {role: cell(at) for role, at in layout.roles.items() if role in FIELDS}
-    if not needs_time and layout.shape != "clicks":
-        fields.pop("time", None)
-    elif "clock" in layout.roles:
-        fields["time"] = _date_and_clock(fields["time"], cell(layout.roles["clock"]))
-    if layout.basket:
-        fields["order"] = _joined([cell(column) for column in layout.basket])
-    else:
-        line = (pl.col("row") + grid.line_of(0)).cast(pl.String)
-        fields["order"] = id_prefix() + line.str.zfill(ID_DIGITS)
-    fates = {} if is_ragged else {Fate.BROKEN: pl.col("broken")}
-    if "status" in layout.roles:
-        fates[Fate.NO_SALE] = cell(layout.roles["status"]).str.contains(_NO_SALE)
-    keys = layout.keys
-    is_personal = any(key in names.PERSON for at, key in enumerate(keys) if at in layout.basket)
+    def _fixed(self) -> list[pl.Expr]:
+        """All that a row's lines share. The first fate whose condition holds is theirs."""
+        fate = pl.lit(Fate.KEPT.value, pl.UInt8)
+        for outcome, condition in reversed(self._fates.items()):
+            fate = pl.when(condition).then(pl.lit(outcome.value, pl.UInt8)).otherwise(fate)
+        coded = (self._coded(name, text) for name, text in self._fields.items())
+        return [pl.col("row"), *coded, fate.alias("fate")]
 
-    def lines(table: pl.LazyFrame, kind: EventType, is_personal: bool) -> Lines:
-        fate = pl.lit(Fate.KEPT, pl.UInt8)
-        for outcome, condition in reversed(fates.items()):
-            fate = pl.when(condition).then(pl.lit(outcome, pl.UInt8)).otherwise(fate)
-        coded = [dictionaries.coded(name, text) for name, text in fields.items()]
-        fixed = ["row", *coded, fate.alias("fate")]
-        if is_ragged:
-            table = table.select(*fixed, cell=_basket_cells(layout))
-        elif layout.shape in ("one-hot", "attributes"):
-            table = _unpivoted(table, fixed, layout, dictionaries)
-        else:
-            table = table.select(*fixed, cell=item)
-        if layout.listed_by:
-            table = _split(table.explode("cell") if is_ragged else table, layout.listed_by)
-        elif is_ragged:
-            table = table.explode("cell")
-        if is_ragged or layout.listed_by:
-            table = table.filter(pl.col("cell").str.strip_chars() != "")
-        table = table.with_columns(dictionaries.coded("item", pl.col("cell"))).drop("cell")
-        return Lines(grid.name, grid.line_of, table.collect(), kind, is_personal)
+    def _collected(self, lines: pl.LazyFrame, kind: EventType, is_personal: bool) -> Lines:
+        frame = lines.with_columns(self._coded("item", pl.col("item"))).collect()
+        return Lines(self._grid.name, self._grid.line_of, frame, kind, is_personal)
 
-    if layout.shape in ("lines", "clicks"):
-        item = cell(layout.items[0])
+    def _orders(self, lines: pl.LazyFrame) -> Lines:
+        keys = [key for at, key in enumerate(self._layout.keys) if at in self._layout.basket]
+        is_personal = not {*names.PERSON, *names.VISITOR, *names.SESSION}.isdisjoint(keys)
+        return self._collected(lines, EventType.ORDER, is_personal)
+
+    def _baskets(self, table: pl.LazyFrame) -> pl.LazyFrame:
+        lines = table.select(*self._fixed(), item=_basket_cells(self._layout)).explode("item")
+        if self._layout.listed_by:
+            return _split(lines, self._layout.listed_by)
+        return lines.filter(_trimmed(pl.col("item")) != "")
+
+    def _one_item_a_row(self, table: pl.LazyFrame, item: pl.Expr) -> pl.LazyFrame:
+        lines = table.select(*self._fixed(), item=item)
+        return _split(lines, self._layout.listed_by) if self._layout.listed_by else lines
+
+    def _item(self) -> pl.Expr:
+        layout = self._layout
+        item = self._cell(layout.items[0])
         if layout.header:  # files that were joined end to end repeat it
-            is_header = fields["order"] == "|".join(layout.header[at] for at in layout.basket)
-            fates[Fate.BLANK] = is_header & (item == layout.header[layout.items[0]])
+            is_header = [self._cell(at) == layout.header[at] for at in layout.basket + layout.items]
+            self._fates[Fate.BLANK] = pl.all_horizontal(is_header)
         if layout.is_shopify:
-            item = _as_shopify(layout, item, fields, fates)
-        elif "orderstatus" in keys and "name" in fields:  # WooCommerce needs no SKUs
-            item = _id_or_name(item, fields["name"])
-    elif layout.basket:
-        fates[Fate.NO_PRODUCT] = fields["order"].str.contains(r"(?i)^\s*(grand )?total:?\s*$")
-    if layout.shape != "clicks":
-        return [lines(table, EventType.ORDER, is_personal)]
-    kind = EventType.VISITOR_CLICK if "visitor" in layout.roles else EventType.SESSION_CLICK
-    if "action" not in layout.roles:
-        return [lines(table, kind, True)]
-    action = _trimmed(cell(layout.roles["action"]))
-    is_purchase = action.str.contains(PURCHASE_ACTIONS)
-    fates[Fate.OTHER_ACTION] = ~action.str.contains(CLICK_ACTIONS) & (action != "")
-    quantity = {"quantity": fields.pop("quantity")} if "quantity" in fields else {}
-    clicks = lines(table.filter(~is_purchase), kind, True)
-    del fates[Fate.OTHER_ACTION]
-    fields |= quantity
-    if "order" in layout.roles:
-        fields["order"] = cell(layout.roles["order"])
-    elif "visitor" in layout.roles:
-        fields["order"] = _joined([fields["order"], fields["time"]])
-    return [clicks, lines(table.filter(is_purchase), EventType.ORDER, "order" not in layout.roles)]
+            return self._as_shopify(item)
+        if "orderstatus" in layout.keys and "name" in self._fields:  # WooCommerce needs no SKUs
+            return _id_or_name(item, self._fields["name"])
+        return item
+
+    def _as_shopify(self, item: pl.Expr) -> pl.Expr:
+        """Give orders and items the ids that Shopify's webhooks give them; return the item's."""
+        keys, fields, fates = self._layout.keys, self._fields, self._fates
+
+        def column(key: str) -> pl.Expr:
+            cell = self._cell(keys.index(key)) if key in keys else pl.lit(None, pl.String)
+            return _unless_blank(cell)
+
+        def of_order(first_row_only: pl.Expr) -> pl.Expr:
+            return first_row_only.first(ignore_nulls=True).over(column("name"))
+
+        is_void = column("financialstatus").str.contains("(?i)^(voided|refunded)$")
+        is_undone = is_void | column("cancelledat").is_not_null()
+        is_undone = of_order(pl.when(is_undone & column("name").is_not_null()).then(True))
+        if self._layout.basket == [keys.index("name")]:
+            # A spreadsheet rounds an id to 6.79848E+12, which many orders then share.
+            digits = of_order(column("id").str.extract(r"^(\d+)(\.0)?$"))
+            named = column("name").is_not_null()
+            fields["order"] = pl.when(named).then(pl.coalesce(digits, column("name")))
+            fates[Fate.CANCELLED] = is_undone
+        else:
+            own = _unless_blank(fields["order"])
+            fields["order"], fates[Fate.NO_SALE] = pl.coalesce(own, of_order(own)), is_undone
+        fates[Fate.NO_PRODUCT] = column("lineitemsku").is_null() & (column("lineitemname") == "Tip")
+        is_sku = keys[self._layout.items[0]] == "lineitemsku"
+        return _id_or_name(item, column("lineitemname")) if is_sku else item
+
+    def _log(self, table: pl.LazyFrame, item: pl.Expr) -> list[Lines]:
+        roles, fields = self._layout.roles, self._fields
+        kind = EventType.VISITOR_CLICK if "visitor" in roles else EventType.SESSION_CLICK
+        quantity = fields.pop("quantity", None)
+        if "action" not in roles:
+            return [self._collected(self._one_item_a_row(table, item), kind, True)]
+        action = _trimmed(self._cell(roles["action"]))
+        is_purchase = action.str.contains(names.PURCHASE_ACTIONS)
+        self._fates[Fate.OTHER_ACTION] = ~action.str.contains(names.CLICK_ACTIONS) & (action != "")
+        clicks = self._collected(self._one_item_a_row(table.filter(~is_purchase), item), kind, True)
+        del self._fates[Fate.OTHER_ACTION]
+        if quantity is not None:
+            fields["quantity"] = quantity
+        if "order" in roles:
+            fields["order"] = self._cell(roles["order"])
+        elif "visitor" in roles:
+            fields["order"] = _joined([fields["order"], fields["time"]])
+        purchases = self._one_item_a_row(table.filter(is_purchase), item)
+        return [clicks, self._collected(purchases, EventType.ORDER, "order" not in roles)]
+
+    def _unpivoted(self, table: pl.LazyFrame) -> pl.LazyFrame:
+        """A row for each item's cell: its column as `variable`, and its `value`."""
+        columns = list(map(str, self._layout.items))
+        index = ["row", *self._fields, "fate"]
+        return table.select(*self._fixed(), *columns).unpivot(columns, index=index)
+
+    def _title(self) -> pl.Expr:
+        titles = pl.Series(self._layout.header, dtype=pl.String)
+        return pl.lit(titles).gather(pl.col("variable").cast(pl.UInt32))
+
+    def _one_hot(self, table: pl.LazyFrame) -> Lines:
+        mark = _VALUE.str.to_lowercase()
+        # Nearly every cell is a plain "no", which is dropped before any work is done on it.
+        cells = self._unpivoted(table).filter(~pl.col("value").is_in(["0", "False", "false"]))
+        cells = cells.filter(~mark.is_in(evidence.NO)).with_columns(item=self._title())
+        quantity = pl.when(mark.is_in(evidence.YES)).then(pl.lit("1")).otherwise(_VALUE)
+        cells = cells.with_columns(self._coded("quantity", quantity))
+        lines = self._orders(cells.sort("row", "item").drop("variable", "value"))
+        is_filled = pl.any_horizontal(pl.col(list(map(str, self._layout.items))) != "")
+        filled = table.select(is_filled.sum()).collect().item()
+        return replace(lines, unticked=filled - lines.frame["row"].n_unique())
 
 
 def _trimmed(text: pl.Expr) -> pl.Expr:
@@ -190,63 +244,12 @@ def _basket_cells(layout: Layout) -> pl.Expr:
 
 def _split(table: pl.LazyFrame, separator: str) -> pl.LazyFrame:
     """Cells such as `tea, mug` or `['tea', 'mug']` into a row for each item."""
-    cell = pl.col("cell")
+    item = pl.col("item")
     if separator == LIST_SEPARATOR:
-        return table.with_columns(cell.str.split(separator)).explode("cell")
-    bare = _trimmed(cell).str.replace(r"^\[(.*)\]$|^\{(.*)\}$", "${1}${2}")
-    members = bare.str.extract_all(rf"""\s*"[^"]*"|\s*'[^']*'|[^{separator}]+""")
-    unquoted = _trimmed(cell).str.replace(r"""^"(.*)"$|^'(.*)'$""", "${1}${2}")
-    return table.with_columns(members).explode("cell").with_columns(unquoted)
-
-
-def _unpivoted(
-    table: pl.LazyFrame, fixed: list[str | pl.Expr], layout: Layout, dictionaries: Dictionaries
-) -> pl.LazyFrame:
-    """A line for each cell that is ticked, or that has a value."""
-    titles = {str(column): layout.header[column] for column in layout.items}
-    table = table.select(*fixed, *titles)
-    index = [name for name in table.collect_schema() if name not in titles]
-    title = pl.col("variable").replace_strict(titles, return_dtype=pl.String)
-    value = _trimmed(pl.col("value"))
-    cells = table.unpivot(list(titles), index=index)
-    if layout.shape == "attributes":
-        cells = cells.filter(~value.is_in(["", "?"]))
-        return cells.select(*index, cell=title + LIST_SEPARATOR + value).sort("row", "cell")
-    mark = value.str.to_lowercase()
-    # Nearly every cell is a plain "no", which is dropped before any work is done on it.
-    cells = cells.filter(~pl.col("value").is_in(["0", "False", "false", "FALSE"]))
-    cells = cells.filter(~mark.is_in(evidence.NO), value != title)
-    quantity = pl.when(mark.is_in(evidence.YES)).then(pl.lit("1")).otherwise(value)
-    return cells.select(*index, dictionaries.coded("quantity", quantity), cell=title).sort(
-        "row", "cell"
-    )
-
-
-def _as_shopify(
-    layout: Layout, item: pl.Expr, fields: dict[str, pl.Expr], fates: dict[Fate, pl.Expr]
-) -> pl.Expr:
-    """Give orders and items the ids that Shopify's webhooks give them, and return the item's."""
-    keys = layout.keys
-
-    def column(key: str) -> pl.Expr:
-        return _unless_blank(
-            pl.col(str(keys.index(key))) if key in keys else pl.lit(None, pl.String)
-        )
-
-    def of_order(first_row_only: pl.Expr) -> pl.Expr:
-        return first_row_only.drop_nulls().first().over(column("name"))
-
-    is_undone = column("cancelledat").is_not_null() | column("financialstatus").str.contains(
-        "(?i)^(voided|refunded)$"
-    )
-    if layout.basket == [keys.index("name")]:
-        # A spreadsheet rounds an id to 6.79848E+12, which many orders then share.
-        digits = column("id").str.extract(r"^(\d+)$")
-        fields["order"] = pl.coalesce(of_order(digits), column("name"))
-        fates[Fate.CANCELLED] = is_undone.any().over(column("name"))
+        members, unquoted = item.str.split(separator), item
     else:
-        fates[Fate.NO_SALE] = is_undone.any().over(column("name"))
-        fields["order"] = of_order(_unless_blank(fields["order"]))
-    fates[Fate.NO_PRODUCT] = column("lineitemsku").is_null() & (column("lineitemname") == "Tip")
-    is_sku = keys[layout.items[0]] == "lineitemsku"
-    return _id_or_name(item, column("lineitemname")) if is_sku else item
+        bare = _trimmed(item).str.replace(r"^\[(.*)\]$|^\{(.*)\}$", "${1}${2}")
+        members = bare.str.extract_all(rf"""\s*"[^"]*"|\s*'[^']*'|[^{separator}]+""")
+        unquoted = _trimmed(item).str.replace(r"""^"(.*)"$|^'(.*)'$""", "${1}${2}")
+    lines = table.with_columns(members).explode("item").with_columns(unquoted)
+    return lines.filter(_trimmed(item) != "")

@@ -21,6 +21,7 @@ _OPENING = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"\]]|\[[\d,\s]+\]\s*$|\[[\d, ]+\
 _WRAPPERS = ("orders", "order", "events", "baskets", "transactions", "data", "rows", "results")
 _EVENT_TYPES = ("order", "refund", "cancel", "view", "cart")
 _TABLE_KEYS = frozenset((*names.ORDER, *names.SESSION, *names.VISITOR))
+_LINE_FIELDS = {"id": "item id", "name": "item name", "title": "item title"}
 _UNREADABLE = (ValueError, RecursionError)
 
 
@@ -158,9 +159,6 @@ def _flattened(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 yield rest | own
             return
     yield record
-
-
-_LINE_FIELDS = {"id": "item id", "name": "item name", "title": "item title"}
 
 
 def _text(value: object) -> str:

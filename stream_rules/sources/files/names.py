@@ -15,7 +15,16 @@ def _spelled(stems: str, endings: Sequence[str] = _ID) -> list[str]:
 ORDER = [
     *_spelled("order invoice transaction basket receipt bill ticket salesorder sale purchase"),
     *_spelled("txn trans cart checkout", _ID[:-1]),
-    *["amazonorderid", "incrementid", "ordername", "tid", "bestellnummer", "pedido", "commande"],
+    *[
+        "amazonorderid",
+        "incrementid",
+        "ordername",
+        "ecommercetransactionid",
+        "tid",
+        "bestellnummer",
+        "pedido",
+        "commande",
+    ],
 ]
 SESSION = _spelled("session usersession gasession visit")
 VISITOR = _spelled("visitor anonymous userpseudo cookie fullvisitor")
@@ -26,7 +35,7 @@ PERSON = [
 ]
 NAME = [
     *_spelled("product item lineitem orderitem article", ("name", "title", "description", "desc")),
-    *["description", "product", "item", "article", "title", "name"],
+    *["itemsitemname", "description", "product", "item", "article", "title", "name"],
 ]
 LIST = [
     "items",
@@ -42,15 +51,26 @@ LIST = [
 ITEM = [
     *["productid", "sku", "stockcode", "productsku", "itemsku", "lineitemsku", "variantsku"],
     *_spelled("product item article stock variant", _ID[:-1]),
-    *["skuid", "asin", "upc", "ean", "gtin", "barcode", "plu", "artikelnummer", "artikel"],
+    *[
+        "itemsitemid",
+        "skuid",
+        "asin",
+        "upc",
+        "ean",
+        "gtin",
+        "barcode",
+        "plu",
+        "artikelnummer",
+        "artikel",
+    ],
     *["item", "product", "article", "producto", "produit"],
-    *NAME[:-5],
+    *NAME[:-6],
     *LIST,
     "description",
 ]
 QUANTITY = [
     *_spelled("quantity qty", ("refund", "", "ordered", "purchased", "sold")),
-    *_spelled("item product lineitem order net", ("quantity", "qty")),
+    *_spelled("item items product lineitem order net", ("quantity", "qty")),
     *["units", "unitssold", "menge", "anzahl", "cantidad", "quantite"],
 ]
 TIME = [
@@ -65,13 +85,22 @@ TIME = [
 CLOCK = [*_spelled("order invoice transaction sale", ("time",)), "time", "timeofday", "uhrzeit"]
 STATUS = ["orderstatus", "poststatus", "status"]
 ACTION = ["eventtype", "eventname", "event", "action", "type", "behavior", "behaviortype"]
+CLICK_ACTIONS = (
+    r"(?i)^(pv|click|detail|cart|add(ed)?.?to.?(cart|basket)|product.added"
+    r"|((product|item|page).?)?view(ed|.?item|.?product|.?content)?)$"
+)
+PURCHASE_ACTIONS = r"(?i)^(purchase|transaction|buy|order|order.?completed)$"
 
 SHOPIFY = {"name", "lineitemname", "lineitemquantity"}
 KNOWN = {*ORDER, *SESSION, *VISITOR, *PERSON, *ITEM, *QUANTITY, *TIME, "price", "unitprice"}
 # One column for each place in the basket. The first pattern that fits is taken.
 NUMBERED_ITEMS = [
     re.compile(pattern)
-    for pattern in (r"productitem\d+id", r"(item|product|sku|article)(id|no|name)?\d+")
+    for pattern in (
+        r"productitem(?P<place>\d+)id",
+        r"(item|product|sku|article)(id|no|name)?(?P<place>\d+)",
+        r"(?P<place>\d+)",
+    )
 ]
 
 

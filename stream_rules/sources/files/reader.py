@@ -13,14 +13,17 @@ from stream_rules.base.errors import BadInput
 from stream_rules.events.batch import EventBatch, Parsed
 from stream_rules.events.intake import Intake
 from stream_rules.sources.files import evidence, messages, names
-from stream_rules.sources.files.assembly import Assembly, is_hopeless
-from stream_rules.sources.files.binary import parquet_grid, sheet_grids
+from stream_rules.sources.files.assembly import assemble
+from stream_rules.sources.files.binary import nested_as_json, parquet_grid, sheet_grids
+from stream_rules.sources.files.columns import heads_lines
 from stream_rules.sources.files.content import Content, content_hash, find_files, load
 from stream_rules.sources.files.delimited import TextGrid
+from stream_rules.sources.files.fates import Fate, is_hopeless
 from stream_rules.sources.files.grid import Grid
-from stream_rules.sources.files.layout import find_layout, heads_lines
-from stream_rules.sources.files.lines import Dictionaries, Fate, Lines, read_lines
+from stream_rules.sources.files.line_table import LineTable
+from stream_rules.sources.files.lines import Dictionaries, LineQuery, Lines
 from stream_rules.sources.files.options import ReadOptions
+from stream_rules.sources.files.shapes import find_layout
 from stream_rules.sources.files.summary import describe, summarise
 
 __all__ = ["Reading", "content_hash", "find_files", "read_files", "read_table"]
@@ -90,6 +93,7 @@ class _Reader:
     def add(self, content: Content) -> None:
         options = self._options
         with _read_by_polars(content):
+            content = nested_as_json(content)
             if not messages.is_json(content, options):
                 for number, grid in enumerate(self._tables(content)):
                     self._add_grid(grid, content, number)
@@ -101,7 +105,7 @@ class _Reader:
     def finish(self, files: list[Path]) -> Reading:
         pieces, fates = list(self._json), Counter[Fate]()
         if self._lines:
-            assembled = Assembly(self._lines, self._dictionaries, self._options, self._now).finish()
+            assembled = assemble(LineTable(self._lines, self._options, self._now))
             pieces.append(assembled.parsed)
             fates = assembled.fates
             self._segments |= assembled.segments
@@ -142,7 +146,7 @@ class _Reader:
         def id_prefix() -> str:
             return content.id_prefix + f"{options.sheet or sheet}-" * (content.format == "workbook")
 
-        lines = read_lines(grid, layout, self._dictionaries, id_prefix, options.needs_time)
+        lines = LineQuery(grid, layout, self._dictionaries, options.needs_time).read(id_prefix)
         self._lines += lines
         is_timed = "time" in lines[0].frame.columns
         self._timed &= is_timed or lines[0].frame.is_empty()

@@ -6,9 +6,8 @@ import numpy as np
 
 from stream_rules.events.batch import Parsed
 from stream_rules.events.model import EventType
-from stream_rules.sources.files.assembly import LEFT_OUT
+from stream_rules.sources.files.fates import LEFT_OUT, Fate
 from stream_rules.sources.files.layout import Layout
-from stream_rules.sources.files.lines import Fate
 
 _SHAPES = {
     "lines": "order lines",
@@ -38,7 +37,7 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
     if len(layout.items) > 1:
         details.append(f"items: {len(layout.items):,} columns")
     if not layout.header:
-        details.append("no header")
+        details.append("no header" + f", from row {layout.first + 1}" * (layout.first > 0))
     if needs_time and not is_timed:
         details.append("no times")
     shape = "a Shopify export" if layout.is_shopify else _SHAPES[layout.shape]

@@ -1,0 +1,226 @@
+"""Giving a table's columns their roles: from the options, else from their usual names."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from stream_rules.base.errors import BadInput
+from stream_rules.sources.files import evidence, names
+from stream_rules.sources.files.dates import CLOCK
+from stream_rules.sources.files.grid import LIST_SEPARATOR, Rows
+from stream_rules.sources.files.layout import Layout
+from stream_rules.sources.files.options import NO_COLUMN, ReadOptions
+
+_BASKET_NAMES = frozenset((*names.ORDER, *names.SESSION, *names.VISITOR, *names.PERSON, "id"))
+_ROW_NUMBERS = ("id", "index", "unnamed0", "indexlevel0")
+_CLOCK = re.compile(CLOCK)
+
+
+def heads_lines(row: list[str], options: ReadOptions) -> bool:
+    """Does this row name both a basket's column and an item's?"""
+    keys = set(map(names.key, row))
+    if options.item_column:
+        has_item = not options.item_column.isdecimal() and names.key(options.item_column) in keys
+    else:
+        has_item = not keys.isdisjoint(names.ITEM)
+    if options.basket_column:
+        return has_item and keys.issuperset(map(names.key, options.basket_column))
+    return has_item and (not keys.isdisjoint(_BASKET_NAMES) or keys >= names.SHOPIFY)
+
+
+def listed(cells: list[str]) -> str:
+    return ", ".join(repr(cell[:40]) for cell in cells[:30]) + ", ..." * (len(cells) > 30)
+
+
+class Columns:
+    """Fills in a layout. `body` is the first rows under its header."""
+
+    def __init__(self, source: str, layout: Layout, body: Rows, options: ReadOptions) -> None:
+        self.layout, self.body = layout, body
+        self._source, self._options = source, options
+
+    def for_lines(self) -> Layout:
+        """Order lines, or a click log."""
+        layout, options, keys = self.layout, self._options, self.layout.keys
+        layout.basket = self._given_baskets()
+        if options.item_column:
+            item: int | None = self._given("--item-column", options.item_column)
+        elif layout.is_shopify:
+            item = names.find(keys, ("lineitemsku", "lineitemname"))
+        else:
+            item = self._best(names.ITEM, but=layout.basket)
+        if item is None:
+            raise self._missing("the items", "--item-column")
+        layout.items = [item]
+        if not layout.basket:
+            self._add_basket()
+        elif options.shape == "clicks":
+            layout.shape = "clicks"
+            if keys and keys[layout.basket[0]] in (*names.VISITOR, *names.PERSON):
+                layout.roles["visitor"] = layout.basket[0]
+        if layout.basket == [item]:
+            raise BadInput(
+                f"{self._source}: {layout.title(item)!r} cannot hold both the baskets and the "
+                "items; give both --basket-column and --item-column"
+            )
+        # The products' names say nothing about a customer or a category that is the item here.
+        is_product = not keys or keys[item] in names.ITEM
+        self._add("name", "--name-column", options.name_column, names.NAME * is_product)
+        if not options.name_column and "name" in layout.roles and self._may_name_people():
+            del layout.roles["name"]
+        self._add("quantity", "--quantity-column", options.quantity_column, names.QUANTITY)
+        self._add("segment", "--by", options.segment_column, ())
+        self._add("status", "", None, names.STATUS)
+        self._add_time()
+        if "visitor" in layout.roles and "time" not in layout.roles:
+            raise self._missing("the times, which split a visitor's clicks", "--time-column")
+        cells = self._cells(item)
+        if LIST_SEPARATOR in "".join(cells):
+            layout.listed_by = LIST_SEPARATOR
+        elif keys and keys[item] in names.LIST:
+            layout.listed_by = evidence.list_separator(cells)
+        return layout
+
+    def for_baskets(self) -> Layout:
+        """The id, time and segment of rows that are each a whole basket."""
+        layout = self.layout
+        layout.basket = self._given_baskets()
+        column = names.find(layout.keys, names.ORDER)
+        if not layout.basket and column is not None and not self._holds_ticks(column):
+            layout.basket = [column]
+        self._add_time()
+        if "time" in layout.roles and not self._options.time_column:
+            dates = self._cells(layout.roles["time"])
+            if not any(len(date) >= 5 and re.search(r"\d", date) for date in dates):
+                del layout.roles["time"]  # a date is a fruit too
+        self._add("segment", "--by", self._options.segment_column, ())
+        if layout.shape == "baskets":
+            self._add("status", "", None, names.STATUS)
+        return layout
+
+    def for_wide(self) -> Layout:
+        """A one-hot or attribute table: every named column that has no other role is an item."""
+        layout = self.for_baskets()
+        taken = {*layout.basket, *layout.roles.values()}
+        labels = {*_ROW_NUMBERS, *(names.PERSON if layout.shape == "one-hot" else ())}
+        layout.items = [
+            at
+            for at, name in enumerate(layout.header)
+            if name and at not in taken and (layout.keys[at] not in labels or self._holds_ticks(at))
+        ]
+        return layout
+
+    def _cells(self, column: int) -> list[str]:
+        return evidence.column_of(self.body, column)
+
+    def _holds_ticks(self, column: int) -> bool:
+        cells = [cell.lower() for cell in self._cells(column)]
+        are_ticks = {*evidence.YES, *evidence.NO, "1", "1.0"}.issuperset(cells)
+        return are_ticks and self.layout.shape != "baskets" and len(set(cells)) < len(self.body)
+
+    def _may_name_people(self) -> bool:
+        """A bare "name" may be the customer's. It is then the same all through each order."""
+        layout = self.layout
+        name, item = layout.roles["name"], layout.items[0]
+        if layout.keys[name] not in ("name", "title"):
+            return False
+        rows = [row for row in self.body if len(row) > max(name, item, *layout.basket)]
+
+        def spellings(*columns: int) -> int:
+            return len({tuple(row[at] for at in columns) for row in rows})
+
+        baskets = spellings(*layout.basket)
+        follows_item = spellings(*layout.basket, item) == baskets
+        follows_item &= spellings(item, name) == spellings(item)
+        return layout.is_shopify or (
+            spellings(*layout.basket, name) == baskets and not follows_item
+        )
+
+    def _add_basket(self) -> None:
+        layout, keys, shape = self.layout, self.layout.keys, self._options.shape
+        order = keys.index("name") if layout.is_shopify else self._best(names.ORDER)
+        session, action = names.find(keys, names.SESSION), names.find(keys, names.ACTION)
+        actions = set() if action is None else set(self._cells(action))
+        is_log = any(re.match(names.CLICK_ACTIONS, each) for each in actions)
+        visitor = names.find(keys, names.VISITOR + names.PERSON * (is_log or shape == "clicks"))
+        who = visitor if session is None else session
+        if who is not None and shape != "lines" and (is_log or shape == "clicks" or order is None):
+            layout.shape, layout.basket = "clicks", [who]
+            if session is None:
+                layout.roles["visitor"] = who
+            elif visitor is not None and keys[session].startswith("ga"):
+                layout.basket.append(visitor)  # Google's session ids are unique per visitor only
+            is_log |= any(re.match(names.PURCHASE_ACTIONS, each) for each in actions)
+            if action is not None and is_log:
+                layout.roles["action"] = action
+                if order is not None:
+                    layout.roles["order"] = order
+            return
+        if shape == "clicks":
+            raise self._missing("the sessions or visitors", "--basket-column")
+        order = session if order is None else order
+        if order is None and "id" in keys:
+            ids = self._cells(keys.index("id"))
+            if len(set(ids)) < len(ids) or keys[layout.items[0]] in names.LIST:
+                order = keys.index("id")  # else it may only number the rows
+        if order is None:
+            option = "--basket-column (repeat it to join columns, as in customer and day)"
+            raise self._missing("the orders", option)
+        layout.basket = [order]
+
+    def _add_time(self) -> None:
+        """The time's column, and the time of day if that has one of its own."""
+        roles, given = self.layout.roles, self._options.time_column
+        self._add("time", "--time-column", given, names.TIME)
+        if "time" not in roles:
+            return
+        time = roles["time"]
+        clocks = [time] + [at for at, key in enumerate(self.layout.keys) if key in names.CLOCK]
+        clock = next(filter(self._holds_clock, clocks), None)
+        if clock == time and (date := self._best(names.TIME, but=[time])) is not None:
+            roles.update(time=date, clock=time)
+        elif not given and (clock == time or (self.body and not self._is_filled(time))):
+            del roles["time"]
+        elif clock is not None and clock != time:
+            roles["clock"] = clock
+
+    def _holds_clock(self, column: int) -> bool:
+        cells = self._cells(column)[:10]
+        return sum(map(bool, map(_CLOCK.match, cells))) * 2 > len(cells)
+
+    def _is_filled(self, column: int) -> bool:
+        return any(column < len(row) and row[column] for row in self.body)
+
+    def _add(self, role: str, option: str, given: str | None, usual: Sequence[str]) -> None:
+        layout = self.layout
+        if given == NO_COLUMN and NO_COLUMN not in layout.keys and usual:
+            return
+        taken = layout.items + layout.basket * (role != "time")
+        column = self._given(option, given) if given else self._best(usual, but=taken)
+        if column is not None:
+            layout.roles[role] = column
+
+    def _best(self, usual: Sequence[str], but: Iterable[int] = ()) -> int | None:
+        """The column with the best of these names, passing over any that the shop leaves empty."""
+        present = {key: at for at, key in reversed(list(enumerate(self.layout.keys)))}
+        columns = [present[name] for name in usual if name in present and present[name] not in but]
+        return next(filter(self._is_filled, columns), columns[0] if columns else None)
+
+    def _given_baskets(self) -> list[int]:
+        return [self._given("--basket-column", name) for name in self._options.basket_column]
+
+    def _given(self, option: str, name: str) -> int:
+        layout = self.layout
+        if name.strip() and name.strip() in layout.header:
+            return layout.header.index(name.strip())
+        if names.key(name) and names.key(name) in layout.keys:
+            return layout.keys.index(names.key(name))
+        if name.isdecimal() and len(name) < 6 and 1 <= int(name) <= layout.width:
+            return int(name) - 1
+        known = f"its columns are {listed(layout.header)}" if layout.header else "it has no header"
+        raise BadInput(f"{self._source}: {option} {name!r} is not a column; {known}")
+
+    def _missing(self, what: str, option: str) -> BadInput:
+        return BadInput(
+            f"{self._source}: cannot tell which column holds {what}; name it with {option}. "
+            f"The first row is {listed(self.layout.header or self.body[0])}"
+        )

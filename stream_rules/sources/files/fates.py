@@ -1,0 +1,53 @@
+"""What can become of a line, and how that is put to the user."""
+
+from enum import IntEnum
+
+from stream_rules.events.model import MAX_BASKET_LINES, MAX_ID_LENGTH, MAX_QUANTITY
+
+
+class Fate(IntEnum):
+    """From `BROKEN` on, a line is rejected."""
+
+    KEPT = 0
+    BLANK = 1
+    CANCELLED = 2
+    NO_SALE = 3
+    NO_PURCHASE = 4
+    NO_PRODUCT = 5
+    OTHER_ACTION = 6
+    NO_TICK = 7
+    BROKEN = 8
+    NO_ORDER = 9
+    NO_ITEM = 10
+    LONG_ID = 11
+    BAD_QUANTITY = 12
+    BAD_TIME = 13
+    HUGE_BASKET = 14
+
+
+LEFT_OUT = {
+    Fate.CANCELLED: "of cancelled or refunded orders",
+    Fate.NO_SALE: "whose status is no sale",
+    Fate.NO_PURCHASE: "with a quantity of zero or less",
+    Fate.NO_PRODUCT: "of tips or totals",
+    Fate.OTHER_ACTION: "of other kinds of event",
+    Fate.NO_TICK: "with no item ticked",
+}
+# Why a line is rejected, and what to check if nearly all are.
+REJECTED = {
+    Fate.BROKEN: ("it does not fit the columns", "--separator and --shape"),
+    Fate.NO_ORDER: ("it has no basket id", "--basket-column"),
+    Fate.NO_ITEM: ("it has no item", "--item-column"),
+    Fate.LONG_ID: (f"an id has over {MAX_ID_LENGTH} characters", "--separator and the columns"),
+    Fate.BAD_QUANTITY: (
+        f"its quantity is not a number up to {MAX_QUANTITY:,}",
+        "--quantity-column (`none` reads no quantities)",
+    ),
+    Fate.BAD_TIME: ("its time is missing or not a time", "--time-column (`none` reads no times)"),
+    Fate.HUGE_BASKET: (f"its basket has over {MAX_BASKET_LINES:,} items", "--basket-column"),
+}
+
+
+def is_hopeless(bad: int, lines: int, any_good: bool) -> bool:
+    """Are so many of a file's lines bad that it is being read the wrong way?"""
+    return bad > 0.9 * lines and (bad >= 20 or not any_good)

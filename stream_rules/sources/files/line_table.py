@@ -1,0 +1,139 @@
+"""The lines of all files as codes, each with its fate. Text is read once per distinct spelling."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from stream_rules.base.arrays import Array, distinct, offsets_of
+from stream_rules.base.times import FOREVER, NEVER
+from stream_rules.events.batch import ONE
+from stream_rules.events.model import MAX_ID_LENGTH, MAX_QUANTITY, pseudonym
+from stream_rules.sources.files.dates import parse_times
+from stream_rules.sources.files.fates import Fate
+from stream_rules.sources.files.lines import Lines
+from stream_rules.sources.files.numbers import binned, parse_numbers
+from stream_rules.sources.files.options import ReadOptions
+
+_INVISIBLE = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff"
+_NOT_SET = "(not set)"  # Google Analytics' blank, which must not merge orders
+
+
+@dataclass(frozen=True)
+class Field:
+    """Line `i` holds `texts[codes[i]]`. The last text is null, for files without the field."""
+
+    texts: pl.Series
+    codes: Array
+
+    def merged(self, texts: pl.Series) -> "Field":
+        """With `texts` for its own, and one code for those that have become equal."""
+        if texts.equals(self.texts):
+            return self
+        kept = texts.drop_nulls().unique(maintain_order=True)
+        codes = texts.cast(pl.Enum(kept)).to_physical().cast(pl.Int32).fill_null(len(kept))
+        return Field(kept.extend_constant(None, 1), codes.to_numpy()[self.codes])
+
+    def lengths(self) -> Array:
+        return self.texts.str.len_chars().fill_null(0).to_numpy()
+
+
+class LineTable:
+    """Lines are numbered through all parts: part `p` has `bounds[p]:bounds[p + 1]`."""
+
+    def __init__(self, parts: list[Lines], options: ReadOptions, now: int) -> None:
+        self.parts, self.now = parts, now
+        self.bounds = offsets_of(np.array([len(part.frame) for part in parts]))
+        frame = pl.concat([part.frame for part in parts], how="diagonal", rechunk=False)
+        self.rows = frame["row"]
+        self.fates = frame["fate"].to_numpy(writable=True)
+        self.fields = {
+            name: _field(frame[name]) for name in frame.columns if name not in ("row", "fate")
+        }
+        if options.shape == "attributes":
+            item = self.fields["item"]
+            counts = np.bincount(item.codes, minlength=len(item.texts))
+            self.fields["item"] = item.merged(binned(item.texts, counts, options.bins))
+        self.types = np.array([part.type for part in parts], np.uint8)
+        self._judge_ids()
+        self.quantities = self._read_quantities()
+        self.times = self._read_times(options)
+
+    def part_of(self, lines: Array) -> Array:
+        return np.searchsorted(self.bounds, lines, "right") - 1
+
+    def place(self, line: int) -> tuple[str, int]:
+        part = self.parts[self.part_of(np.array([line]))[0]]
+        return part.source, part.line_of(self.rows[line])
+
+    def ids(self, lines: Array, parts: Array) -> list[str]:
+        """The id of each of these lines' baskets, hashed if it stands for a person."""
+        order = self.fields["order"]
+        codes = order.codes[lines]
+        is_personal = np.array([part.is_personal for part in self.parts])[parts]
+        if not is_personal.any():
+            return order.texts.gather(codes).to_list()
+        plain = order.texts.to_numpy()
+        hashed, people = plain.copy(), distinct(codes[is_personal])
+        hashed[people] = [text and pseudonym(text) for text in plain[people]]
+        ids: list[str] = np.where(is_personal, hashed[codes], plain[codes]).tolist()
+        return ids
+
+    def _mark(self, name: str, where: Array, fate: Fate) -> None:
+        """Give this fate to the lines, still kept, whose text of this field is one of `where`."""
+        if where.any():
+            self.fates[where[self.fields[name].codes] & (self.fates == Fate.KEPT)] = fate
+
+    def _judge_ids(self) -> None:
+        order, item = self.fields["order"], self.fields["item"]
+        order_lengths, item_lengths = order.lengths(), item.lengths()
+        no_order = (order.texts == "").fill_null(False).to_numpy()
+        if no_order.any():
+            blank = np.flatnonzero(no_order[order.codes])
+            for field in self.fields.values():
+                blank = blank[field.lengths()[field.codes[blank]] == 0]
+            self.fates[blank[self.fates[blank] != Fate.BROKEN]] = Fate.BLANK
+        # A cancel needs nothing but its order's id.
+        if (self.fates == Fate.CANCELLED).any():
+            is_unfit = (no_order | (order_lengths > MAX_ID_LENGTH))[order.codes]
+            self.fates[is_unfit & (self.fates == Fate.CANCELLED)] = Fate.KEPT
+        self._mark("order", no_order, Fate.NO_ORDER)
+        self._mark("item", (item.texts == "").fill_null(False).to_numpy(), Fate.NO_ITEM)
+        self._mark("order", order_lengths > MAX_ID_LENGTH, Fate.LONG_ID)
+        self._mark("item", item_lengths > MAX_ID_LENGTH, Fate.LONG_ID)
+
+    def _read_quantities(self) -> Array | None:
+        """Millionths, by spelling."""
+        if "quantity" not in self.fields:
+            return None
+        field = self.fields["quantity"]
+        numbers = np.where(field.lengths() == 0, 1, parse_numbers(field.texts))
+        is_number = np.abs(numbers) <= MAX_QUANTITY
+        millionths = np.rint(np.where(is_number, numbers, 1) * ONE).astype(np.int64)
+        self._mark("quantity", ~is_number, Fate.BAD_QUANTITY)
+        self._mark("quantity", millionths <= 0, Fate.NO_PURCHASE)
+        return millionths
+
+    def _read_times(self, options: ReadOptions) -> Array | None:
+        """By spelling. A blank is FOREVER, so that any other line of its order gives the time."""
+        if "time" not in self.fields:
+            return None
+        field = self.fields["time"]
+
+        def place(code: int) -> str:
+            return "{}, line {}".format(*self.place(int(np.argmax(field.codes == code))))
+
+        times = parse_times(field.texts, options.date_order, place)
+        times = np.where(field.lengths() == 0, FOREVER, times)
+        times[-1] = self.now
+        self._mark("time", times == NEVER, Fate.BAD_TIME)
+        return times
+
+
+def _field(column: pl.Series) -> Field:
+    physical = column.to_physical()
+    total = physical.to_frame().select(pl.first().max() + 1).item() or 0
+    known = pl.int_range(total, dtype=pl.UInt32, eager=True)
+    texts = known.cat.to(column.dtype, strict=False).cast(pl.String).extend_constant(None, 1)
+    codes = physical.fill_null(len(known)).to_numpy().view(np.int32)
+    return Field(texts, codes).merged(texts.str.strip_chars(_INVISIBLE).replace(_NOT_SET, ""))

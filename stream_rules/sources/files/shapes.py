@@ -1,0 +1,133 @@
+"""Telling a grid's shape from its first rows, or saying why it cannot be told."""
+
+import re
+
+from stream_rules.base.errors import BadInput
+from stream_rules.sources.files import evidence, names
+from stream_rules.sources.files.columns import Columns, heads_lines, listed
+from stream_rules.sources.files.grid import Grid
+from stream_rules.sources.files.layout import Layout
+from stream_rules.sources.files.options import ReadOptions, Shape
+
+_HEADER_ROWS = 30  # how far down a header is looked for
+_METADATA = re.compile(r"# [^:]+: ")  # as in "# Exported: 2026-03-01"
+
+
+def find_layout(grid: Grid, options: ReadOptions, suffix: str) -> Layout | None:
+    """None if the grid is empty."""
+    if not any(map(any, grid.head)):
+        return None
+    return _Finder(grid, options).layout(suffix)
+
+
+class _Finder:
+    """Looks at the rows that are not blank. `top` is the header's place among them."""
+
+    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+        self._grid, self._options = grid, options
+        self._numbers = [number for number, row in enumerate(grid.head) if any(row)]
+        self._rows = [grid.head[number] for number in self._numbers]
+
+    def layout(self, suffix: str) -> Layout:
+        options, rows, shape = self._options, self._rows, self._options.shape
+        searched = rows[: 1 if self._grid.has_header else _HEADER_ROWS]
+        named = next((at for at, row in enumerate(searched) if heads_lines(row, options)), None)
+        top = self._likely_header() if named is None else named
+        if shape in ("one-hot", "attributes"):
+            return self._columns(shape, top).for_wide()
+        may_be_baskets = shape in ("auto", "baskets") and not options.item_column
+        if may_be_baskets and (layout := self._baskets_under_header(top)):
+            return layout
+        given = (*options.basket_column, options.item_column, options.time_column)
+        has_header = self._grid.has_header or not all(map(str.isdecimal, filter(None, given)))
+        if shape == "baskets":
+            return self._bare_baskets(top if has_header else None)
+        if named is not None or not may_be_baskets:
+            has_header |= named is not None or evidence.is_header(rows[top], rows[top + 1 :])
+            return self._columns("lines", top if has_header else None).for_lines()
+        is_fimi = suffix == ".dat" and "".join(map("".join, rows)).isdecimal()
+        if has_header or not is_fimi:
+            wide = self._columns("one-hot", top)
+            layout = wide.for_wide()
+            if evidence.is_one_hot(layout.header, wide.body, layout.items):
+                return layout
+            self._refuse_table(top)
+        return self._bare_baskets(None)
+
+    def _likely_header(self) -> int:
+        first = self._rows[0]
+        is_lone = evidence.filled(first) == 1 and names.key(first[0]) in names.LIST
+        return 0 if self._grid.has_header or is_lone else evidence.below_titles(self._rows)
+
+    def _columns(self, shape: Shape, top: int | None) -> Columns:
+        if top is None:
+            body = self._rows
+            while len(body) > 1 and _METADATA.match(" ".join(body[0])):
+                body = body[1:]
+            layout = Layout(shape, self._numbers[-len(body)], [], max(map(len, body)))
+        else:
+            header, body = self._rows[top], self._rows[top + 1 :]
+            layout = Layout(shape, self._numbers[top] + 1, header, len(header))
+        return Columns(self._grid.name, layout, body, self._options)
+
+    def _bare_baskets(self, top: int | None) -> Layout:
+        columns = self._columns("baskets", top)
+        layout = columns.for_baskets()
+        if all(evidence.filled(row) == 1 for row in columns.body):
+            cells = evidence.column_of(columns.body, 0)
+            if sum("," in cell or cell.startswith("[") for cell in cells) * 2 > len(cells):
+                layout.listed_by = ","
+        return layout
+
+    def _baskets_under_header(self, top: int) -> Layout | None:
+        """One basket a row, under numbered columns or under one called `items`."""
+        columns = self._columns("baskets", top)
+        layout, body = columns.layout, columns.body
+        column = names.find(layout.keys, names.LIST)
+        if numbered := self._numbered_items(columns):
+            layout.items = numbered
+        elif column is None or names.find(layout.keys, names.ITEM) != column:
+            return None
+        elif any(any(row[layout.width :]) for row in body):  # the items spill past the header
+            if any(layout.keys[column + 1 :]):
+                return None
+        elif self._options.shape == "auto" and heads_lines(layout.header, self._options):
+            return None  # order lines, which may hold lists too
+        elif any(layout.keys[column + 1 :]) or column == layout.width - 1:
+            layout.items = [column]
+            layout.listed_by = evidence.list_separator(evidence.column_of(body, column))
+        return columns.for_baskets()
+
+    def _numbered_items(self, columns: Columns) -> list[int]:
+        """The columns `item1,item2,...` or pandas' `0,1,...`, unless they are a basket or ticks."""
+        header, keys = columns.layout.header, columns.layout.keys
+        for pattern in names.NUMBERED_ITEMS:
+            matches = {at: pattern.fullmatch(key) for at, key in enumerate(keys)}
+            places = {at: match["place"] for at, match in matches.items() if match}
+            if len(places) > 1:
+                break
+        else:
+            return []
+        items, start = list(places), int(next(iter(places.values())) != "0")
+        cells = {cell for at in items for cell in evidence.column_of(columns.body, at)}
+        is_header = list(places.values()) == [str(start + place) for place in range(len(items))]
+        is_header &= cells.isdisjoint(header[at] for at in items)
+        if keys[items[0]].isdecimal():  # or a basket of the first few item numbers
+            is_header &= bool(cells) and not any(map(evidence.is_number, cells))
+            is_header &= len(items) == evidence.filled(header) and not start
+        return items if is_header and not evidence.is_one_hot(header, columns.body, items) else []
+
+    def _refuse_table(self, top: int) -> None:
+        if self._grid.has_header:
+            sign: str | None = "its columns have names"
+        elif self._options.basket_column:
+            sign = "--basket-column is given"
+        else:
+            sign = evidence.sign_of_a_table(self._rows)
+        if sign:
+            raise BadInput(
+                f"{self._grid.name}: this looks like a table ({sign}), but its basket and item "
+                "columns are not known. Name or number them with --basket-column and "
+                "--item-column, or give --shape attributes, --shape one-hot or, for one basket a "
+                f"line, --shape baskets. The first row is {listed(self._rows[top])}"
+            )
