@@ -22,6 +22,8 @@ CATALOG = "catalog"
 # Hashes
 META = "meta"
 OFFSETS = "offsets"  # the next Kafka offset, by topic/partition
+KAFKA_GAPS = "kafka-gaps"  # where reading went on, by "topic/partition offset" that Kafka had lost
+KAFKA_GROUPS = "kafka-groups"  # the default consumer group, by the store's location
 IMPORTS = "imports"  # the files that are in the log already
 KEPT_WINDOWS = "kept-windows"  # every window that an engine has run with
 ITEM_COUNTS = "items:"  # and the kind

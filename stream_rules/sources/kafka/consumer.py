@@ -40,7 +40,7 @@ _SETTINGS = {
     "auto_offset_reset": "none",  # a silent reset would hide lost records
     "allow_auto_create_topics": False,
     "metadata_max_age_ms": 2000,  # how soon a new topic or partition is seen
-    "session_timeout_ms": 10_000,  # how long a killed consumer keeps its partitions
+    "session_timeout_ms": 6000,  # how long a killed consumer keeps its partitions
     "heartbeat_interval_ms": 1000,
     "retry_backoff_ms": 50,
     "fetch_max_wait_ms": _POLL_MS,

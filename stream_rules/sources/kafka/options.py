@@ -18,7 +18,7 @@ _TOPIC = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 class KafkaOptions:
     servers: str  # HOST:PORT, or several with commas between them
     topics: tuple[str, ...] = ("events",)  # each NAME or NAME:FORMAT
-    group: str = "stream-rules"  # its members share out the partitions, so they need one store
+    group: str | None = None  # by default the shop's own; members must all write to one shop
     security_protocol: str = "PLAINTEXT"
     sasl_mechanism: str | None = None  # PLAIN, if the protocol needs one
     username: str | None = None
@@ -34,8 +34,6 @@ class KafkaOptions:
                 raise BadInput("--kafka takes HOST:PORT, or several with commas between them")
         if not self.formats:
             raise BadInput("--topic must name a topic")
-        if not self.group:
-            raise BadInput("--kafka-group must not be empty")
         self._check_security()
 
     @property

@@ -1,0 +1,138 @@
+"""Joins the Kafka consumer to a service's store."""
+
+import logging
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from threading import Event
+from typing import Any
+
+from stream_rules.events.batch import Parsed
+from stream_rules.service import clock
+from stream_rules.service.runtime import Service
+from stream_rules.sources.kafka.consumer import RETRY_SECONDS, consume
+from stream_rules.sources.kafka.options import KafkaOptions
+from stream_rules.sources.kafka.sink import (
+    Gap,
+    Lag,
+    OffsetsChanged,
+    Report,
+    SinkUnavailable,
+    Unreachable,
+)
+from stream_rules.store.backend import Conflict, StoreUnavailable, Write
+from stream_rules.store.shop import KAFKA_GAPS, KAFKA_GROUPS, OFFSETS
+
+log = logging.getLogger(__name__)
+
+MOST_UNCOUNTED = 500_000  # events in the log that the engine has yet to count
+_GAPS_SHOWN = 20
+
+
+def feed_from_kafka(service: Service, options: KafkaOptions) -> None:
+    """Read the topics into the service's store until it stops. Only an ingester does."""
+    if "ingester" in service.roles:
+        feed = _Feed(service, options)
+        service.status_parts["kafka"] = feed.status
+        service.spawn("kafka", feed.run)
+
+
+class _Feed:
+    """The consumer's Sink."""
+
+    def __init__(self, service: Service, options: KafkaOptions) -> None:
+        self._service, self._backend, self._options = service, service.shop.backend, options
+        self._lag = Lag({})
+        self._error: str | None = None
+        self._gaps: list[Gap] = []
+
+    def run(self, stop: Event) -> None:
+        while not self._options.group:
+            try:
+                self._options = replace(self._options, group=self._own_group())
+            except StoreUnavailable:
+                if stop.wait(RETRY_SECONDS):
+                    return
+        log.info("reading Kafka", extra={"group": self._options.group})
+        consume(self._options, self, stop, clock.now)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "group": self._options.group,
+            "lag": sum(self._lag.partitions.values()),
+            "partitions": self._lag.partitions,
+            "paused": self.is_behind(),
+            "error": self._error,
+            "lost": sum(gap.lost for gap in self._gaps),
+            "gaps": [str(gap) for gap in self._gaps[-_GAPS_SHOWN:]],
+        }
+
+    def offsets(self) -> dict[str, int]:
+        with _reaching_the_store():
+            return {name: int(offset) for name, offset in self._backend.fields(OFFSETS).items()}
+
+    def append(
+        self, parsed: Parsed, offsets: dict[str, int], expected: dict[str, int | None]
+    ) -> None:
+        write = Write(fields={OFFSETS: {name: str(offset) for name, offset in offsets.items()}})
+        for name, offset in expected.items():
+            write.expect_fields[OFFSETS, name] = None if offset is None else str(offset)
+        with _reaching_the_store():
+            self._service.ingester.store(parsed, "kafka", write)
+
+    def is_behind(self) -> bool:
+        return bool(self._service.store_error) or self._service.state.lag > MOST_UNCOUNTED
+
+    def report(self, report: Report) -> None:
+        with _reaching_the_store():
+            match report:
+                case Unreachable(reason):
+                    self._set_error(reason)
+                case Lag(_, missing):
+                    self._lag = report
+                    self._set_error(f"Kafka has no topic {', '.join(missing)}" if missing else None)
+                case Gap(partition, stored, first):
+                    log.error(str(report))
+                    gap = {f"{partition} {stored}": str(first)}
+                    self._backend.write(Write(fields={KAFKA_GAPS: gap}))
+            self._gaps = self._stored_gaps()
+
+    def _own_group(self) -> str:
+        """A group for this shop in this store. Two that shared one would each get half a topic.
+
+        It goes by the store's location, so that a copy restored elsewhere gets another.
+        """
+        location = self._backend.description
+        with suppress(Conflict):
+            self._backend.write(
+                Write(
+                    expect_fields={(KAFKA_GROUPS, location): None},
+                    fields={KAFKA_GROUPS: {location: f"stream-rules-{secrets.token_hex(4)}"}},
+                )
+            )
+        return self._backend.fields(KAFKA_GROUPS).get(location, "")
+
+    def _stored_gaps(self) -> list[Gap]:
+        gaps = []
+        for place, first in self._backend.fields(KAFKA_GAPS).items():
+            partition, stored = place.split()
+            gaps.append(Gap(partition, int(stored), int(first)))
+        return sorted(gaps, key=lambda gap: gap.stored)
+
+    def _set_error(self, error: str | None) -> None:
+        if error and error != self._error:
+            log.error("Kafka cannot be read", extra={"cause": error})
+        elif self._error and not error:
+            log.info("Kafka is back")
+        self._error = error
+
+
+@contextmanager
+def _reaching_the_store() -> Iterator[None]:
+    try:
+        yield
+    except StoreUnavailable as error:
+        raise SinkUnavailable(str(error)) from error
+    except Conflict as error:
+        raise OffsetsChanged(str(error)) from error
