@@ -18,7 +18,7 @@ from stream_rules.analysis.drift.periods import (
 )
 from stream_rules.base.arrays import Array, opens_run
 from stream_rules.base.baskets import DatedBaskets
-from stream_rules.base.times import format_time
+from stream_rules.base.times import NEVER, format_time
 from stream_rules.window.spec import WindowSpec
 
 OPEN_AT = 0.001  # a tenth of one comparison's error rate, to allow for the repeated looks
@@ -61,7 +61,6 @@ class MonitorState(Struct, frozen=True):
     baskets: int = 0  # up to `looked`
     episodes: list[Episode] = []
     usual: dict[str, Usual] = {}
-    version: int = 1
 
 
 class TimelineEntry(Struct, frozen=True):
@@ -94,8 +93,12 @@ def monitor_step(
     dated: DatedBaskets,
     recent: str | int = RECENT,
     reference: str | int = REFERENCE,
+    news_from: int = NEVER,
 ) -> MonitorStep:
-    """Take the looks that are due. If none is, this costs next to nothing and changes nothing."""
+    """Take the looks that are due. If none is, this costs next to nothing and changes nothing.
+
+    A look from before `news_from` goes in the timeline, but raises no alert.
+    """
     before, times = state or MonitorState(), dated.times
     periods = parse_period(recent), parse_period(reference)
     if not len(times):
@@ -112,11 +115,12 @@ def monitor_step(
         report = drift_at(dated, *periods, time, HOLD_AT)
         firm = [story for story in report.stories if story.p_adjusted <= OPEN_AT]
         looks.append(Look(format_time(time), report.status, len(firm)))
-        if report.status == "ok":
-            horizon = period_rows(times, *periods, time)[1][0]
+        horizon = period_rows(times, *periods, time)[1][0]
+        # Too little data clears nothing, until the stories' own baskets have left both periods.
+        if report.status == "ok" or all(each.seen <= horizon for each in state.episodes):
             state, entries = _follow(state, report, firm, time, horizon)
             timeline += entries
-    episodes, alerts = _announce(before.episodes, state.episodes, due[-1])
+    episodes, alerts = _announce(before.episodes, state.episodes, due[-1], news_from)
     counted = count_until(times, due[-1])
     state = replace(state, looked=due[-1], oldest=int(times[0]), baskets=counted, episodes=episodes)
     return MonitorStep(state, looks, timeline, alerts, looks[0].time if afresh else None)
@@ -227,7 +231,7 @@ def _is_rebound(story: Story, usual: dict[str, Usual]) -> bool:
 
 
 def _announce(
-    before: list[Episode], after: list[Episode], time: int
+    before: list[Episode], after: list[Episode], time: int, news_from: int
 ) -> tuple[list[Episode], list[Alert]]:
     """Alert on the net effect of a step, so that what came and went within it stays quiet."""
     stamp, alerts = format_time(time), []
@@ -246,7 +250,7 @@ def _announce(
         else:
             alerts.append(Alert(story.key, "drift", "cleared", stamp, _ending(story), story))
     waiting = [place for place, each in enumerate(after) if not (each.announced or each.quiet)]
-    for place in waiting[:MAX_ALERTS_PER_STEP]:
+    for place in waiting[: MAX_ALERTS_PER_STEP if time >= news_from else 0]:
         story = after[place].story
         after[place] = replace(after[place], announced=True)
         alerts.append(Alert(story.key, "drift", "raised", stamp, story.sentence, story))
