@@ -1,0 +1,90 @@
+"""A backtest's outcomes as sentences. A difference counts from two paired standard errors."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_rules.analysis.evaluation.cases import Outcome, mean_and_error
+from stream_rules.analysis.evaluation.model import ASKS, Ask
+
+RULES, FILLED, BEST_SELLERS = "rules", "rules with fill", "best sellers"
+LIFT, CONFIDENCE = "raw lift", "confidence"
+
+Outcomes = Mapping[Ask, Outcome]
+_FEW_CASES = 500
+
+
+class Lead(NamedTuple):
+    """How much higher one hit rate is than another, as the mean of both ways of asking."""
+
+    size: float
+    error: float
+
+    @classmethod
+    def of(cls, one: Outcomes, other: Outcomes) -> "Lead":
+        differences = np.mean([one[ask].hits - other[ask].hits for ask in ASKS], axis=0)
+        return cls(*mean_and_error(differences))
+
+    @property
+    def is_clear(self) -> bool:
+        return self.size > 2 * self.error
+
+    def __str__(self) -> str:
+        return f"{100 * self.size:.1f} ± {100 * self.error:.1f} points"
+
+
+def on_methods(methods: Mapping[str, Outcomes]) -> list[str]:
+    ours, popular = methods[FILLED], methods[BEST_SELLERS]
+    if Lead.of(ours, popular).is_clear:
+        verdict = "Recommendations beat a best-seller list here"
+    elif Lead.of(popular, ours).is_clear:
+        verdict = "A best-seller list beats recommendations here"
+    else:
+        verdict = "Recommendations and a best-seller list cannot be told apart here"
+    advice = [
+        f"{verdict}: they found the hidden item in {ours['item'].hits.mean():.1%} of cases from "
+        f"one item and {ours['cart'].hits.mean():.1%} from the cart, and best sellers in "
+        f"{popular['item'].hits.mean():.1%} and {popular['cart'].hits.mean():.1%}."
+    ]
+    if (lead := Lead.of(ours, methods[RULES])).is_clear:
+        advice.append(f"Ask with fill: letting best sellers compete with rules adds {lead}.")
+    else:
+        advice.append("Fill makes no clear difference; use it if lists must always be full.")
+    for method, sort in ((LIFT, "lift"), (CONFIDENCE, "confidence")):
+        if (lead := Lead.of(methods[method], methods[RULES])).is_clear:
+            advice.append(f"Sorting by {sort} beats the default order by {lead}.")
+        elif (lead := Lead.of(methods[RULES], methods[method])).is_clear:
+            advice.append(f"Do not sort by {sort}: it loses {lead}.")
+    if (cases := len(ours["item"].ranks)) < _FEW_CASES:
+        advice.append(f"With only {cases} cases, small differences cannot be seen.")
+    return advice
+
+
+def on_refresh(refreshes: Mapping[str, Outcomes]) -> list[str]:
+    live = refreshes["continuous"]
+    over_none = Lead.of(live, refreshes["none"])
+    if not over_none.is_clear:
+        return [f"Fresh counts made no clear difference over the test period ({over_none})."]
+    advice = f"Keep the counts fresh: continuous refresh adds {over_none} over none"
+    if "daily" not in refreshes:
+        return [f"{advice}."]
+    if (over_daily := Lead.of(live, refreshes["daily"])).is_clear:
+        return [f"{advice}, and {over_daily} over a daily one."]
+    return [f"{advice}. A daily one does about as well."]
+
+
+def on_windows(windows: Mapping[str, Outcomes], current: str) -> list[str]:
+    leads = {
+        name: Lead.of(one, windows[current]) for name, one in windows.items() if name != current
+    }
+    if not leads:
+        return []
+    if better := [name for name, lead in leads.items() if lead.is_clear]:
+        best = max(better, key=leads.__getitem__)
+        return [f"Use --window {best}: it adds {leads[best]} over the window {current}."]
+    advice = f"Keep the window at {current}: none of {', '.join(leads)} did clearly better"
+    worst = min(leads, key=leads.__getitem__)
+    if (loss := Lead.of(windows[current], windows[worst])).is_clear:
+        return [f"{advice}, and {worst} loses {loss}."]
+    return [f"{advice}."]
