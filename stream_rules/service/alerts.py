@@ -23,7 +23,7 @@ MAX_AGE = 3 * DAY
 LONGEST_PAUSE = 15 * MINUTE
 _PAUSE = SECOND  # Slack takes one message a second
 _TIMEOUT_SECONDS = 5
-_MAX_TEXT = 3000
+_MAX_TEXT = 3000  # Slack's limit for a section
 _NEVER_ACCEPTABLE = (400, 413, 422)  # the fault is this message's, so the next may still pass
 _HEADINGS = {"drift": "Drift", "silence": "Events stopped", "rejects": "Rejects jumped"}
 
@@ -39,16 +39,19 @@ def outbox_fields(alerts: Sequence[Alert], shop: str, now: int) -> dict[str, str
 def _body(alert: Alert, shop: str) -> str:
     heading = _HEADINGS[alert.topic] + (", cleared" if alert.status == "cleared" else "")
     place = "" if shop == "default" else f"[{shop}] "
-    line = " ".join(f"{place}{heading}: {alert.sentence}".split())[:_MAX_TEXT]
+    line = " ".join(f"{place}{heading}: {alert.sentence}".split())
+    text = html.escape(line, quote=False)[:_MAX_TEXT]
     body = {
         "type": f"{alert.topic}.{alert.status}",
         "timestamp": alert.time,
         "shop": shop,
         "data": alert,
-        # For Slack: no item's name may become a mention, a link or markup.
-        "text": html.escape(line, quote=False),
+        # For Slack, where no item's name may become a mention, a link or markup.
+        "text": text,
+        "blocks": [
+            {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
+        ],
         "mrkdwn": False,
-        "parse": "none",
         "unfurl_links": False,
         "unfurl_media": False,
     }
