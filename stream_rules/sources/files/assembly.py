@@ -7,12 +7,16 @@ import numpy as np
 import polars as pl
 
 from stream_rules.base.arrays import Array, distinct, opens_run, pair_keys, split_keys
-from stream_rules.base.times import FOREVER, NEVER
+from stream_rules.base.times import FOREVER, HOUR, NEVER
 from stream_rules.events.batch import ONE, EventBatch, Parsed
 from stream_rules.events.model import MAX_BASKET_LINES, MAX_NAME_LENGTH, MAX_QUANTITY, EventType
 from stream_rules.sources.files.fates import Fate
+from stream_rules.sources.files.field import BLANKS, INVISIBLE
 from stream_rules.sources.files.line_table import LineTable
 from stream_rules.sources.files.rejections import rejections
+
+_NAME_SAMPLE = 100_000
+_LONGEST_ORDER = 8 * HOUR
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Assembled:
     parsed: Parsed
     fates: Counter[Fate]
     segments: dict[str, str]
+    repeats: int  # orders whose id an earlier file has too
+    reused: int  # ids that may stand for several baskets
 
 
 def assemble(table: LineTable) -> Assembled:
@@ -40,7 +46,34 @@ def assemble(table: LineTable) -> Assembled:
         source, line_of = places[parts[event]]
         return source, line_of(int(rows[event]))
 
-    return Assembled(Parsed(batch, locate, rejected), fates, _segments(table, batch, lines, starts))
+    orders = table.fields["order"].codes[firsts[batch.types == EventType.ORDER]]
+    return Assembled(
+        Parsed(batch, locate, rejected),
+        fates,
+        _segments(table, batch, lines, starts),
+        repeats=len(orders) - len(distinct(orders)),
+        reused=_reused_ids(table),
+    )
+
+
+def _reused_ids(table: LineTable) -> int:
+    """Tills start their numbers again each day. Such an id comes back later, at another time."""
+    counts = table.fates == Fate.KEPT
+    for part in np.flatnonzero([not part.has_order_numbers for part in table.parts]):
+        counts[table.bounds[part] : table.bounds[part + 1]] = False
+    orders = table.fields["order"].codes
+    stamps = [table.fields["time"].codes] if "time" in table.fields else []
+    runs = np.flatnonzero(opens_run(orders, *stamps) & counts)
+    orders = orders[runs]
+    is_reused = np.bincount(orders) > 1
+    if table.times is not None and is_reused.any():
+        times = table.times[table.fields["time"].codes[runs]]
+        orders, times = orders[times != FOREVER], times[times != FOREVER]
+        first, last = np.full(len(is_reused), FOREVER), np.full(len(is_reused), NEVER)
+        np.minimum.at(first, orders, times)
+        np.maximum.at(last, orders, times)
+        is_reused &= last > first + _LONGEST_ORDER
+    return int(is_reused.sum())
 
 
 def _events(table: LineTable) -> tuple[Array | slice, Array]:
@@ -132,19 +165,27 @@ def _batch(table: LineTable, lines: Array | slice, starts: Array, firsts: Array)
 
 
 def _commonest_names(table: LineTable, items: Array, lines: Array | slice, total: int) -> list[str]:
+    """Judged on an even sample of the lines, and one more line for each item."""
     names = pl.repeat("", total, eager=True)
-    if "name" in table.fields:
-        field = table.fields["name"]
-        pairs = pl.DataFrame({"item": items, "name": field.codes[lines]})
-        counted = pairs.group_by("item", "name").len()
-        best = (
-            counted.with_columns(name=field.texts.gather(counted["name"]))
-            .filter(pl.col("name") != "")
-            .sort("len", "name", descending=[True, False])
-            .unique("item", keep="first")
-        )
-        names.scatter(best["item"], best["name"].str.slice(0, MAX_NAME_LENGTH))
-    return names.to_list()
+    if table.names is None:
+        return names.to_list()
+    numbers = np.arange(len(table.fates), dtype=np.int32)[lines]
+    is_named = (table.names != "").fill_null(False).to_numpy()[lines]
+    if not is_named.all():
+        items, numbers = items[is_named], numbers[is_named]
+    voters = np.full(total, -1, np.int32)
+    voters[items] = np.arange(len(items), dtype=np.int32)
+    sample = np.arange(0, len(items), 1 + len(items) // _NAME_SAMPLE)
+    voters = distinct(np.concatenate([voters[voters >= 0], sample]))
+    votes = pl.DataFrame({"item": items[voters], "name": table.names.gather(numbers[voters])})
+    best = (
+        votes.group_by("item", pl.col("name").str.strip_chars(INVISIBLE))
+        .len()
+        .filter(~pl.col("name").is_in(BLANKS))
+        .sort("len", "name", descending=[True, False])
+        .unique("item", keep="first")
+    )
+    return names.scatter(best["item"], best["name"].str.slice(0, MAX_NAME_LENGTH)).to_list()
 
 
 def _segments(

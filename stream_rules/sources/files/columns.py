@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from stream_rules.base.errors import BadInput
 from stream_rules.sources.files import evidence, names
-from stream_rules.sources.files.dates import CLOCK
+from stream_rules.sources.files.dates import CLOCK, looks_like_date
 from stream_rules.sources.files.grid import LIST_SEPARATOR, Rows
 from stream_rules.sources.files.layout import Layout
 from stream_rules.sources.files.options import NO_COLUMN, ReadOptions
@@ -27,8 +28,12 @@ def heads_lines(row: list[str], options: ReadOptions) -> bool:
     return has_item and (not keys.isdisjoint(_BASKET_NAMES) or keys >= names.SHOPIFY)
 
 
-def listed(cells: list[str]) -> str:
-    return ", ".join(repr(cell[:40]) for cell in cells[:30]) + ", ..." * (len(cells) > 30)
+def first_row(row: list[str], body: Rows) -> str:
+    """For a message. A row of data is not shown, as it may hold personal details."""
+    if "@" in "".join(row) or not evidence.is_header(row, body):
+        return f"Its {len(row):,} columns can be given by number"
+    shown = ", ".join(repr(cell[:40]) for cell in row[:30]) + ", ..." * (len(row) > 30)
+    return f"Its columns are {shown}"
 
 
 class Columns:
@@ -67,17 +72,27 @@ class Columns:
         self._add("name", "--name-column", options.name_column, names.NAME * is_product)
         if not options.name_column and "name" in layout.roles and self._may_name_people():
             del layout.roles["name"]
-        self._add("quantity", "--quantity-column", options.quantity_column, names.QUANTITY)
+        if not options.item_column and "name" in layout.roles and self._numbers_lines():
+            layout.items = [item := layout.roles["name"]]
+        quantities = [*names.QUANTITY, *filter(names.OTHER_QUANTITY.match, keys)]
+        self._add("quantity", "--quantity-column", options.quantity_column, quantities)
         self._add("segment", "--by", options.segment_column, ())
-        self._add("status", "", None, names.STATUS)
+        self._add_returns()
         self._add_time()
         if "visitor" in layout.roles and "time" not in layout.roles:
             raise self._missing("the times, which split a visitor's clicks", "--time-column")
-        cells = self._cells(item)
+        cells, baskets = self._cells(item), self._cells(layout.basket[0])
         if LIST_SEPARATOR in "".join(cells):
             layout.listed_by = LIST_SEPARATOR
+        elif len(set(baskets)) == len(baskets) and "quantity" not in layout.roles:
+            is_named_so = bool(keys) and keys[item] in names.LIST
+            layout.listed_by = evidence.list_separator(cells, is_named_so)
         elif keys and keys[item] in names.LIST:
-            layout.listed_by = evidence.list_separator(cells)
+            layout.listed_by = evidence.list_separator(
+                cells, len(set(baskets)) > 0.9 * len(baskets)
+            )
+        if layout.is_shopify and not self._has_shopify_ids():
+            layout.notes.append("no whole Id, so webhooks would count these orders again")
         return layout
 
     def for_baskets(self) -> Layout:
@@ -85,22 +100,19 @@ class Columns:
         layout = self.layout
         layout.basket = self._given_baskets()
         column = names.find(layout.keys, names.ORDER)
-        if not layout.basket and column is not None and not self._holds_ticks(column):
+        is_alone = evidence.filled(layout.header) == 1  # then it heads the items
+        if not (layout.basket or column is None or is_alone or self._holds_ticks(column)):
             layout.basket = [column]
         self._add_time()
-        if "time" in layout.roles and not self._options.time_column:
-            dates = self._cells(layout.roles["time"])
-            if not any(len(date) >= 5 and re.search(r"\d", date) for date in dates):
-                del layout.roles["time"]  # a date is a fruit too
         self._add("segment", "--by", self._options.segment_column, ())
         if layout.shape == "baskets":
-            self._add("status", "", None, names.STATUS)
+            self._add_statuses()
         return layout
 
     def for_wide(self) -> Layout:
         """A one-hot or attribute table: every named column that has no other role is an item."""
         layout = self.for_baskets()
-        taken = {*layout.basket, *layout.roles.values()}
+        taken = layout.taken()
         labels = {*_ROW_NUMBERS, *(names.PERSON if layout.shape == "one-hot" else ())}
         layout.items = [
             at
@@ -134,6 +146,42 @@ class Columns:
         return layout.is_shopify or (
             spellings(*layout.basket, name) == baskets and not follows_item
         )
+
+    def _numbers_lines(self) -> bool:
+        """Is the "Item #" or "Item ID" only a line's number, in its order or in the whole shop?"""
+        layout = self.layout
+        item, name = layout.items[0], layout.roles["name"]
+        rows = [row for row in self.body if len(row) > max(item, name, *layout.basket)]
+        ids = [row[item] for row in rows]
+        if not layout.keys[item].startswith("item") or not all(map(evidence.is_count, ids)):
+            return False
+        if "orderstatus" in layout.keys and layout.keys[item] == "itemno":  # WooCommerce's
+            return True
+        steps = {int(after) - int(before) for before, after in pairwise(ids) if after != "1"}
+        products, pairs = {row[name] for row in rows}, {(row[item], row[name]) for row in rows}
+        # Ids that only ever count up, and do not keep to one product each.
+        return steps == {1} and len(pairs) > min(len(products), len(set(ids)))
+
+    def _has_shopify_ids(self) -> bool:
+        keys = self.layout.keys
+        ids = self._cells(keys.index("id")) if "id" in keys else [""]
+        return all(each.removesuffix(".0").isdecimal() for each in ids)
+
+    def _add_returns(self) -> None:
+        """Not every export gives returns and credit notes a negative quantity."""
+        layout = self.layout
+        if layout.shape == "lines" and not layout.is_shopify:
+            self._add_statuses()
+            if self._options.quantity_column != NO_COLUMN:
+                prices = names.PRICE * ("quantity" not in layout.roles)
+                self._add("amount", "", None, names.AMOUNT + prices)
+
+    def _add_statuses(self) -> None:
+        layout = self.layout
+        taken = {*layout.basket, *layout.items, layout.roles.get("segment")}
+        layout.statuses = [
+            at for at, key in enumerate(layout.keys) if key in names.STATUS and at not in taken
+        ]
 
     def _add_basket(self) -> None:
         layout, keys, shape = self.layout, self.layout.keys, self._options.shape
@@ -171,6 +219,10 @@ class Columns:
         """The time's column, and the time of day if that has one of its own."""
         roles, given = self.layout.roles, self._options.time_column
         self._add("time", "--time-column", given, names.TIME)
+        if not given and "time" in roles and not self._may_hold_times(roles["time"]):
+            del roles["time"]
+        if not given and "time" not in roles and self.layout.shape in ("lines", "clicks"):
+            self._add("time", "", None, self._other_dates())
         if "time" not in roles:
             return
         time = roles["time"]
@@ -178,10 +230,27 @@ class Columns:
         clock = next(filter(self._holds_clock, clocks), None)
         if clock == time and (date := self._best(names.TIME, but=[time])) is not None:
             roles.update(time=date, clock=time)
-        elif not given and (clock == time or (self.body and not self._is_filled(time))):
+        elif not given and clock == time:
             del roles["time"]
         elif clock is not None and clock != time:
             roles["clock"] = clock
+
+    def _may_hold_times(self, column: int) -> bool:
+        """A "day" may be Monday and a "time" morning, and a date is a fruit too."""
+        if self.layout.shape == "lines" and self.layout.keys[column] not in ("day", "time"):
+            return self._is_filled(column) or not self.body
+        return any(len(cell) >= 4 and re.search(r"\d", cell) for cell in self._cells(column))
+
+    def _other_dates(self) -> list[str]:
+        """The names of columns of dates that may be the order's."""
+        return [
+            key
+            for at, key in enumerate(self.layout.keys)
+            if names.OTHER_TIME.match(key)
+            and (cells := self._cells(at))
+            and len(cells) * 2 > len(self.body)
+            and all(map(looks_like_date, cells))
+        ]
 
     def _holds_clock(self, column: int) -> bool:
         cells = self._cells(column)[:10]
@@ -216,11 +285,13 @@ class Columns:
             return layout.keys.index(names.key(name))
         if name.isdecimal() and len(name) < 6 and 1 <= int(name) <= layout.width:
             return int(name) - 1
-        known = f"its columns are {listed(layout.header)}" if layout.header else "it has no header"
-        raise BadInput(f"{self._source}: {option} {name!r} is not a column; {known}")
+        raise BadInput(f"{self._source}: {option} {name!r} is not a column. {self._first_row()}")
+
+    def _first_row(self) -> str:
+        return first_row(self.layout.header or self.body[0], self.body)
 
     def _missing(self, what: str, option: str) -> BadInput:
         return BadInput(
             f"{self._source}: cannot tell which column holds {what}; name it with {option}. "
-            f"The first row is {listed(self.layout.header or self.body[0])}"
+            f"{self._first_row()}"
         )

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import hashlib
 import io
+import re
 import sys
 import zlib
 from collections.abc import Iterable
@@ -18,9 +19,10 @@ MAX_FILE_BYTES = 2 * 2**30  # after decompression
 STANDARD_INPUT = Path("-")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", *JSON_SUFFIXES)
+_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xls", *JSON_SUFFIXES)
 _NOT_DATA = (".", "_", "~$", "readme", "license")  # hidden files, job markers, lock files, notes
 _PIECE = 2**24
+_MARKUP = re.compile(rb"(?i)\s*<(!doctype|\?xml|html|table)\b")
 
 # A pipe gives its bytes once, so those that were hashed wait here to be read.
 _hashed_pipes: dict[Path, bytes] = {}
@@ -81,7 +83,12 @@ def load(source: Path | bytes, encoding: str) -> Content:
         return Content(name, suffix, "parquet", data)
     if data.startswith(b"PK\x03\x04"):
         return Content(name, suffix, "workbook", data)
-    return Content(name, suffix, "text", _as_utf8(data, encoding, name))
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise BadInput(f"{name}: this is an old or locked workbook; save it as plain xlsx or CSV")
+    data = _as_utf8(data, encoding, name)
+    if _MARKUP.match(data):
+        raise BadInput(f"{name}: this is HTML or XML; export the orders as CSV, xlsx or JSON")
+    return Content(name, suffix, "text", data)
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -144,13 +151,24 @@ def _unreadable(path: Path, error: OSError) -> BadInput:
 def _as_utf8(data: bytes, encoding: str, name: str) -> bytes:
     advice = "name its encoding with --encoding, such as cp1252 or utf-16"
     try:
-        if not (codecs.lookup(encoding).name == "utf-8" and data.isascii()):
-            data = data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        codec = codecs.lookup(encoding).name
+        is_mislabelled = not codec.startswith("utf") and not data.isascii() and _is_utf8(data)
+        if codec != "utf-8":
+            data = data.decode(encoding).encode()
+        elif not data.isascii():
+            data.decode()
     except LookupError:
         raise BadInput(f"--encoding {encoding!r} is not a known text encoding") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise BadInput(f"{name}, line {line}: the text is not {encoding}; {advice}") from None
+    if is_mislabelled:
+        raise BadInput(f"{name}: the text is UTF-8, not {encoding}; leave out --encoding")
+    data = data.removeprefix(codecs.BOM_UTF8)
     if b"\0" in data:
         raise BadInput(f"{name}: this is not {encoding} text, xlsx or Parquet; if text, {advice}")
     return data if b"\n" in data else data.replace(b"\r", b"\n")
+
+
+def _is_utf8(data: bytes) -> bool:
+    return len(data.decode(errors="ignore").encode()) == len(data)

@@ -25,6 +25,11 @@ _SPELLING = (
 )
 _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d):?(\d\d)z?)?$"
+_ZONES = {  # only names that mean one offset: CST, IST and BST do not
+    f" {zone}": f" {hours:+03}"
+    for hours, zones in {-8: "pst", -7: "pdt mst", -6: "mdt", -5: "est", -4: "edt"}.items()
+    for zone in zones.split()
+} | {" cet": " +01", " cest": " +02", " jst": " +09"}
 _EXCEL_DAY_OF_1970 = 25_569
 _EARLIEST, _LATEST = parse_time("1900-01-02"), parse_time("9999-01-01")
 
@@ -84,6 +89,7 @@ def _parts(table: pl.DataFrame) -> pl.DataFrame:
         .str.replace_all(r"\s+", " ")
         .str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
         .str.strip_suffix(" ::")
+        .str.replace_many(_ZONES)
     )
     parts = table.select("index", "text", plain.str.extract_groups(_SPELLING).struct.unnest())
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")

@@ -14,6 +14,7 @@ import polars as pl
 
 from stream_rules.base.errors import BadInput
 from stream_rules.sources.files.content import Content
+from stream_rules.sources.files.evidence import are_codes
 from stream_rules.sources.files.grid import (
     HEAD_ROWS,
     LIST_SEPARATOR,
@@ -27,7 +28,7 @@ MAX_LINE_BYTES = 2**20
 
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is rarer inside names
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
-_PIECE = 2**22
+_PIECE = 2**18
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?\r?(?=\n)')
 
@@ -165,6 +166,9 @@ def _likeliest_separator(data: bytes, suffix: str, is_header: Callable[[list[str
     best = max(_SEPARATORS, key=evidence)
     if evidence(best)[0]:
         return best
-    are_codes = all(re.search(r"\d", word) for line in bare for word in line.split())
-    is_spaced = any(" " in line for line in bare) and (are_codes or suffix not in (".csv", ".tsv"))
+    is_spaced = any(" " in line for line in bare) and (
+        suffix not in (".csv", ".tsv")
+        or are_codes(word for line in bare for word in line.split())
+        or is_header(lines[0].split())
+    )
     return " " if is_spaced else ","

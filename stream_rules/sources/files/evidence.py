@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from itertools import groupby
+from collections.abc import Iterable
+from itertools import groupby, pairwise
 
 from stream_rules.sources.files import names
 from stream_rules.sources.files.dates import looks_like_date
@@ -16,11 +17,21 @@ _YES_AND_NO = [
     {"x"},
     {"wahr", "falsch"},
     {"vrai", "faux"},
+    {"ja", "nein"},
+    {"oui", "non"},
 ]
-YES = ["true", "yes", "y", "t", "x", "wahr", "vrai"]
+YES = ["true", "yes", "y", "t", "x", "wahr", "vrai", "ja", "oui"]
 NO = ["", "0", "0.0", "0,0", "false", "no", "n", "f", "?", "-", "na", "nan", "falsch", "faux"]
+NO += ["nein", "non"]
 
+_DIGITS = re.compile(r"\d+")
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?")
+_EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]{1,64}\.[a-zA-Z.]{2,64}")
+_TITLE = re.compile(
+    r"(?i)\b(report|export(ed)?|generated|printed|baskets|orders|sales|transactions)\b"
+    r"|\d{4}-\d\d-\d\d|\d\d[./]\d\d[./]\d{4}"
+)
+_PADDING = ("nan", "NaN", "NA", "None", "NULL", "null")
 _NEUTRAL = {"", "?", "-", "na", "nan"}
 
 
@@ -41,6 +52,10 @@ def column_of(rows: Rows, index: int) -> list[str]:
 
 def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
+
+
+def is_count(text: str) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) < 19
 
 
 def is_header(first: list[str], body: Rows) -> bool:
@@ -84,9 +99,15 @@ def sign_of_a_table(rows: Rows) -> str | None:
     if filled(first) < 2:
         return None
     known = [cell for cell in first if names.key(cell) in names.KNOWN]
-    is_even = sum(len(row) == len(first) for row in body) >= 0.9 * len(body)
-    if len(known) >= 2 - (is_even and bool(body)) and not _recurs(first, body):
+    even = sum(len(row) == len(first) for row in body)
+    is_even = even >= 0.9 * len(body)
+    is_named = len(known) >= 2 - (is_even and bool(body)) and even * 2 >= len(body)
+    if is_named and not _recurs(first, body):
         return f"{known[0]!r} looks like the name of a column"
+    if any(_EMAIL.fullmatch(cell) for row in rows for cell in row):
+        return "it holds e-mail addresses"
+    if _leads_with_ids([first, *body]) or _leads_with_ids(body):
+        return "column 1 looks like the baskets' ids"
     if len(body) < 2:
         return None
     ticks = {*YES, *NO, "1"} - {""}
@@ -118,10 +139,66 @@ def sign_of_a_table(rows: Rows) -> str | None:
     return None
 
 
-def list_separator(cells: list[str]) -> str | None:
-    """What separates the items in cells that each hold a basket."""
+def titles_above_baskets(rows: Rows) -> int:
+    """How many first rows are comments or titles. Any others may be baskets of one item."""
+
+    def is_title(row: list[str]) -> bool:
+        is_lone = filled(row) == 1 and " " in row[0] and bool(_TITLE.search(row[0]))
+        return row[0].startswith("# ") or (is_lone and not _recurs(row, rows))
+
+    return next((at for at, row in enumerate(rows) if not is_title(row)), 0)
+
+
+def padding(rows: Rows) -> str | None:
+    """A word such as `nan` that only ever ends the rows of a rectangle, and does so repeatedly."""
+    if len(set(map(len, rows))) == 1:
+        for mark in _PADDING:
+            tails = [row[row.index(mark) :] for row in rows if mark in row]
+            if any(len(tail) > 1 for tail in tails) and all(set(t) == {mark} for t in tails):
+                return mark
+    return None
+
+
+def list_separator(cells: list[str], are_lists: bool) -> str | None:
+    """What separates the items in cells that each hold a basket.
+
+    Unless they are known to be lists, some item must show in different places: the parts of
+    names such as `Mug, large` keep theirs.
+    """
     best = max(LIST_SEPARATOR + "|;,", key=lambda mark: sum(mark in cell for cell in cells))
-    return best if any(best in cell for cell in cells) else None
+    if not any(best in cell for cell in cells):
+        words = [word for cell in cells for word in cell.split()]
+        return " " if are_lists and len(words) > len(cells) and are_codes(words) else None
+    places = {(at, part.strip()) for cell in cells for at, part in enumerate(cell.split(best))}
+    moves = len({part for _, part in places}) < len(places)
+    is_common = sum(best in cell for cell in cells) * 2 > len(cells)
+    are_bracketed = all(cell[0] + cell[-1] in ("[]", "{}") for cell in cells)
+    return best if are_lists or are_bracketed or (moves and is_common) else None
+
+
+def are_codes(words: Iterable[str]) -> bool:
+    return all(_DIGITS.search(word) for word in words)
+
+
+def _leads_with_ids(rows: Rows) -> bool:
+    """Do all rows start with a code of one form, such as `T100`, that no other cell has?"""
+    if len(rows) < 2 or not all(filled(row) > 1 for row in rows):
+        return False
+    ids = [row[0] for row in rows]
+    others = {cell for row in rows for cell in row[1:] if cell}
+    forms = {_DIGITS.sub("0", each) for each in ids}
+    if len(forms) > 1 or not are_codes(forms):
+        return False
+    if all(map(is_count, ids)) and all(len(row) == 2 for row in rows) and others.isdisjoint(ids):
+        steps = {int(after) - int(before) for before, after in pairwise(ids)}
+        if steps == {0, 1} and int(ids[0]) >= 1000:
+            return True
+    if forms == {"0"} and are_codes(others):  # as in `00417,1E5`
+        return False
+    are_in_order = sorted(ids, key=lambda each: (len(each), each)) in (ids, ids[::-1])
+    is_one_item = len(set(ids)) == 1 and (forms != {"0"} or ids[0].startswith("0"))
+    other_forms = {_DIGITS.sub("0", cell) for cell in others}
+    return are_in_order and not is_one_item and forms.isdisjoint(other_forms)
 
 
 def _recurs(first: list[str], body: Rows) -> bool:

@@ -23,11 +23,12 @@ class Fate(IntEnum):
     BAD_QUANTITY = 12
     BAD_TIME = 13
     HUGE_BASKET = 14
+    ROUNDED_ID = 15
 
 
 LEFT_OUT = {
     Fate.CANCELLED: "of cancelled or refunded orders",
-    Fate.NO_SALE: "whose status is no sale",
+    Fate.NO_SALE: "whose status, type or amount says no sale",
     Fate.NO_PURCHASE: "with a quantity of zero or less",
     Fate.NO_PRODUCT: "of tips or totals",
     Fate.OTHER_ACTION: "of other kinds of event",
@@ -45,6 +46,10 @@ REJECTED = {
     ),
     Fate.BAD_TIME: ("its time is missing or not a time", "--time-column (`none` reads no times)"),
     Fate.HUGE_BASKET: (f"its basket has over {MAX_BASKET_LINES:,} items", "--basket-column"),
+    Fate.ROUNDED_ID: (
+        "a spreadsheet has rounded an id, as in 1.23457E+12",
+        "that the column is saved as text",
+    ),
 }
 
 

@@ -10,7 +10,7 @@ from stream_rules.sources.files.options import Shape
 class Layout:
     """Columns are numbered from 0.
 
-    `roles` may have: name, quantity, time, clock (the time of day), segment and status; and in a
+    `roles` may have: name, quantity, amount, time, clock (the time of day) and segment; and in a
     click log action, order (a purchase's id) and visitor (if there are no sessions).
     """
 
@@ -22,10 +22,17 @@ class Layout:
     items: list[int] = field(default_factory=list)  # none: every cell with no other role
     roles: dict[str, int] = field(default_factory=dict)
     listed_by: str | None = None  # the separator inside a cell that holds a whole basket
+    padding: str | None = None  # what fills the unused cells of a basket's row
+    statuses: list[int] = field(default_factory=list)  # these may say that a line is no sale
+    notes: list[str] = field(default_factory=list)  # for the summary
 
     def __post_init__(self) -> None:
         self.keys = list(map(names.key, self.header))
         self.is_shopify = self.shape == "lines" and names.SHOPIFY.issubset(self.keys)
+
+    def taken(self) -> set[int]:
+        """The columns that hold no items."""
+        return {*self.basket, *self.roles.values(), *self.statuses}
 
     def title(self, column: int) -> str:
         name = self.header[column] if column < len(self.header) else ""

@@ -1,7 +1,5 @@
 """The lines of all files as codes, each with its fate. Text is read once per distinct spelling."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -11,31 +9,15 @@ from stream_rules.events.batch import ONE
 from stream_rules.events.model import MAX_ID_LENGTH, MAX_QUANTITY, pseudonym
 from stream_rules.sources.files.dates import parse_times
 from stream_rules.sources.files.fates import Fate
+from stream_rules.sources.files.field import Field
 from stream_rules.sources.files.lines import Lines
 from stream_rules.sources.files.numbers import binned, parse_numbers
 from stream_rules.sources.files.options import ReadOptions
 
-_INVISIBLE = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff"
-_NOT_SET = "(not set)"  # Google Analytics' blank, which must not merge orders
-
-
-@dataclass(frozen=True)
-class Field:
-    """Line `i` holds `texts[codes[i]]`. The last text is null, for files without the field."""
-
-    texts: pl.Series
-    codes: Array
-
-    def merged(self, texts: pl.Series) -> "Field":
-        """With `texts` for its own, and one code for those that have become equal."""
-        if texts.equals(self.texts):
-            return self
-        kept = texts.drop_nulls().unique(maintain_order=True)
-        codes = texts.cast(pl.Enum(kept)).to_physical().cast(pl.Int32).fill_null(len(kept))
-        return Field(kept.extend_constant(None, 1), codes.to_numpy()[self.codes])
-
-    def lengths(self) -> Array:
-        return self.texts.str.len_chars().fill_null(0).to_numpy()
+_TEXT = pl.first()
+_TOTAL = r"(?i)^(grand |sub-?)?totals?:?$"
+_NO_ORDER = ["", "NULL", "null", "#N/A"]
+_ROUNDED = r"^\d[.,]\d+E\+\d\d$"  # as a spreadsheet saves a long number
 
 
 class LineTable:
@@ -47,13 +29,13 @@ class LineTable:
         frame = pl.concat([part.frame for part in parts], how="diagonal", rechunk=False)
         self.rows = frame["row"]
         self.fates = frame["fate"].to_numpy(writable=True)
-        self.fields = {
-            name: _field(frame[name]) for name in frame.columns if name not in ("row", "fate")
-        }
+        self.names = frame.get_column("name", default=None)
+        columns = frame.drop("row", "fate", "name", strict=False).get_columns()
+        self.fields = {column.name: Field.of(column) for column in columns}
         if options.shape == "attributes":
             item = self.fields["item"]
             counts = np.bincount(item.codes, minlength=len(item.texts))
-            self.fields["item"] = item.merged(binned(item.texts, counts, options.bins))
+            self.fields["item"] = item.respelled(binned(item.texts, counts, options.bins))
         self.types = np.array([part.type for part in parts], np.uint8)
         self._judge_ids()
         self.quantities = self._read_quantities()
@@ -86,21 +68,23 @@ class LineTable:
 
     def _judge_ids(self) -> None:
         order, item = self.fields["order"], self.fields["item"]
-        order_lengths, item_lengths = order.lengths(), item.lengths()
-        no_order = (order.texts == "").fill_null(False).to_numpy()
+        no_order = order.where(_TEXT.is_in(_NO_ORDER))
         if no_order.any():
             blank = np.flatnonzero(no_order[order.codes])
             for field in self.fields.values():
                 blank = blank[field.lengths()[field.codes[blank]] == 0]
             self.fates[blank[self.fates[blank] != Fate.BROKEN]] = Fate.BLANK
-        # A cancel needs nothing but its order's id.
-        if (self.fates == Fate.CANCELLED).any():
-            is_unfit = (no_order | (order_lengths > MAX_ID_LENGTH))[order.codes]
+        is_long = order.lengths() > MAX_ID_LENGTH
+        if (self.fates == Fate.CANCELLED).any():  # a cancel needs nothing but its order's id
+            is_unfit = (no_order | is_long)[order.codes]
             self.fates[is_unfit & (self.fates == Fate.CANCELLED)] = Fate.KEPT
+        self._mark("order", order.where(_TEXT.str.contains(_TOTAL)), Fate.NO_PRODUCT)
         self._mark("order", no_order, Fate.NO_ORDER)
-        self._mark("item", (item.texts == "").fill_null(False).to_numpy(), Fate.NO_ITEM)
-        self._mark("order", order_lengths > MAX_ID_LENGTH, Fate.LONG_ID)
-        self._mark("item", item_lengths > MAX_ID_LENGTH, Fate.LONG_ID)
+        self._mark("item", item.where(_TEXT == ""), Fate.NO_ITEM)
+        self._mark("order", is_long, Fate.LONG_ID)
+        self._mark("item", item.lengths() > MAX_ID_LENGTH, Fate.LONG_ID)
+        for name, field in (("order", order), ("item", item)):
+            self._mark(name, field.where(_TEXT.str.contains(_ROUNDED)), Fate.ROUNDED_ID)
 
     def _read_quantities(self) -> Array | None:
         """Millionths, by spelling."""
@@ -128,12 +112,3 @@ class LineTable:
         times[-1] = self.now
         self._mark("time", times == NEVER, Fate.BAD_TIME)
         return times
-
-
-def _field(column: pl.Series) -> Field:
-    physical = column.to_physical()
-    total = physical.to_frame().select(pl.first().max() + 1).item() or 0
-    known = pl.int_range(total, dtype=pl.UInt32, eager=True)
-    texts = known.cat.to(column.dtype, strict=False).cast(pl.String).extend_constant(None, 1)
-    codes = physical.fill_null(len(known)).to_numpy().view(np.int32)
-    return Field(texts, codes).merged(texts.str.strip_chars(_INVISIBLE).replace(_NOT_SET, ""))

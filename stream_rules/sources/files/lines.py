@@ -9,37 +9,40 @@ from stream_rules.events.model import MAX_ID_LENGTH, EventType
 from stream_rules.sources.files import evidence, names
 from stream_rules.sources.files.dates import CLOCK
 from stream_rules.sources.files.fates import Fate
+from stream_rules.sources.files.field import new_categories
 from stream_rules.sources.files.grid import LIST_SEPARATOR, Grid
 from stream_rules.sources.files.layout import Layout
 
 FIELDS = ("order", "item", "name", "quantity", "time", "segment")
 ID_DIGITS = 9  # of the line number in the id of a basket that has none
 
+_NEGATIVE = r"^\D*[-\u2212(]\D*[\d.,]*[1-9]|[1-9][\d.,]*-$"
 _VALUE = pl.col("value").str.strip_chars()
-_TOTAL = r"(?i)^\s*(grand )?total:?\s*$"
-_NO_SALE = (
-    r"(?i)^\s*(wc-)?(cancell?ed|voided|refunded|failed|trash|(auto-|checkout-)?draft"
-    r"|pending payment)\s*$|^wc-pending$"
-)
 
 
 @dataclass(frozen=True)
 class Lines:
-    """`frame` has `row`, `fate` and some of FIELDS as categories, with "" for a blank cell."""
+    """`frame` has `row`, `fate` and some of FIELDS, with "" for a blank cell."""
 
     source: str
     line_of: Callable[[int], int]
     frame: pl.DataFrame
     type: EventType
     is_personal: bool  # the baskets' ids stand for people, so they must be hashed
+    has_order_numbers: bool = False  # and not, say, customers for baskets
     unticked: int = 0  # rows of a one-hot table that gave no line
 
 
 class Dictionaries:
-    """One dictionary per field for all files, so that each spelling is looked into only once."""
+    """One dictionary per field for all files, so that each spelling is looked into only once.
+
+    Orders and names stay text: orders come in runs, and few lines' names are ever looked at.
+    """
 
     def __init__(self) -> None:
-        self._types = {name: pl.Categorical(pl.Categories.random()) for name in FIELDS}
+        self._types: dict[str, pl.DataType] = {
+            name: pl.String() if name in ("order", "name") else new_categories() for name in FIELDS
+        }
 
     def coded(self, name: str, text: pl.Expr) -> pl.Expr:
         return text.fill_null("").cast(self._types[name]).alias(name)
@@ -60,8 +63,11 @@ class LineQuery:
         elif "clock" in roles:
             self._fields["time"] = _date_and_clock(roles["time"], roles["clock"])
         self._fates = {} if self._is_ragged else {Fate.BROKEN: pl.col("broken")}
-        if "status" in roles:
-            self._fates[Fate.NO_SALE] = roles["status"].str.contains(_NO_SALE)
+        no_sale = [self._cell(at).str.contains(names.NO_SALE) for at in layout.statuses]
+        if "amount" in roles:
+            no_sale.append(roles["amount"].str.contains(_NEGATIVE))
+        if no_sale:
+            self._fates[Fate.NO_SALE] = pl.any_horizontal(no_sale)
         if layout.basket:
             self._fields["order"] = _joined(list(map(self._cell, layout.basket)))
 
@@ -71,8 +77,6 @@ class LineQuery:
         if not layout.basket:
             number = (pl.col("row") + 1).cast(pl.String).str.zfill(ID_DIGITS)
             fields["order"] = id_prefix() + number
-        elif layout.shape not in ("lines", "clicks"):
-            self._fates[Fate.NO_PRODUCT] = fields["order"].str.contains(_TOTAL)
         if self._is_ragged:
             return [self._orders(self._baskets(self._grid.lists(layout.first)))]
         table = self._grid.columns(layout.first, layout.width)
@@ -107,13 +111,14 @@ class LineQuery:
     def _orders(self, lines: pl.LazyFrame) -> Lines:
         keys = [key for at, key in enumerate(self._layout.keys) if at in self._layout.basket]
         is_personal = not {*names.PERSON, *names.VISITOR, *names.SESSION}.isdisjoint(keys)
-        return self._collected(lines, EventType.ORDER, is_personal)
+        orders = self._collected(lines, EventType.ORDER, is_personal)
+        return replace(orders, has_order_numbers=len(keys) == 1 and keys[0] in names.ORDER)
 
     def _baskets(self, table: pl.LazyFrame) -> pl.LazyFrame:
         lines = table.select(*self._fixed(), item=_basket_cells(self._layout)).explode("item")
         if self._layout.listed_by:
             return _split(lines, self._layout.listed_by)
-        return lines.filter(_trimmed(pl.col("item")) != "")
+        return lines.filter(~_trimmed(pl.col("item")).is_in(["", self._layout.padding or ""]))
 
     def _one_item_a_row(self, table: pl.LazyFrame, item: pl.Expr) -> pl.LazyFrame:
         lines = table.select(*self._fixed(), item=item)
@@ -234,7 +239,7 @@ def _basket_cells(layout: Layout) -> pl.Expr:
     listed = names.find(layout.keys, names.LIST)
     if listed is not None:
         return cells.list.slice(listed)
-    taken = sorted({*layout.basket, *layout.roles.values()})
+    taken = sorted(layout.taken())
     if not taken:
         return cells
     between = [column for column in range(taken[-1]) if column not in taken]

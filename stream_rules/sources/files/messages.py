@@ -1,7 +1,7 @@
 """JSON files: our own events, lists of items, platforms' payloads, or the rows of a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,8 @@ _WRAPPERS = ("orders", "order", "events", "baskets", "transactions", "data", "ro
 _EVENT_TYPES = ("order", "refund", "cancel", "view", "cart")
 _TABLE_KEYS = frozenset((*names.ORDER, *names.SESSION, *names.VISITOR))
 _LINE_FIELDS = {"id": "item id", "name": "item name", "title": "item title"}
+# A number may be an id, so 1.10 keeps its digits.
+_DECODER = msgspec.json.Decoder(float_hook=lambda digits: digits.removesuffix(".0"))
 _UNREADABLE = (ValueError, RecursionError)
 
 
@@ -66,10 +68,28 @@ def holds_rows(messages: Messages, options: ReadOptions) -> bool:
     if any(each.get("type") in _EVENT_TYPES or recognise(each) for each in sample):
         return False
     keys = {names.key(key) for each in sample for key in each}
-    has_events = any("items" in each or "item" in each for each in sample)
-    if has_events and (keys.isdisjoint(_TABLE_KEYS) or any("id" in each for each in sample)):
-        return False
+    if any("items" in each or "item" in each for each in sample):
+        return _is_foreign(sample, keys)
     return not keys.isdisjoint(names.ITEM) or all(len(each) > 2 for each in sample)
+
+
+def _is_foreign(sample: list[dict[str, Any]], keys: set[str]) -> bool:
+    """Do these objects look like our events, but say under other names what would then be lost?"""
+    lists = (each["items"] for each in sample if isinstance(each.get("items"), list))
+    lines = [line for items in lists for line in items if isinstance(line, dict)]
+    line_keys = {names.key(key) for line in lines for key in line}
+
+    def renames(own: str, others: Iterable[str], found: set[str]) -> bool:
+        return own not in found and not found.isdisjoint(others)
+
+    return (
+        renames("id", _TABLE_KEYS, keys)
+        or renames("items", (*names.ORDER, *names.QUANTITY), keys)
+        or ("id" not in keys and renames("items", names.PERSON, keys))
+        or ("updated" not in keys and renames("time", names.TIME, keys))
+        or renames("id", names.ITEM, line_keys)
+        or renames("quantity", names.QUANTITY, line_keys)
+    )
 
 
 def add_events(messages: Messages, intake: Intake) -> str:
@@ -139,12 +159,23 @@ def _members(document: bytes) -> list[bytes]:
         inner = bytes(fields.get(name, b" "))
         if inner[:1] in b"[{":
             return _members(inner)
-    return [document]
+    return (None if is_event else _columns_as_rows(document)) or [document]
+
+
+def _columns_as_rows(document: bytes) -> list[bytes]:
+    """A data frame saved by columns: `{"order": [1, 1], "sku": {"0": "tea", "1": "mug"}}`."""
+    fields = msgspec.json.decode(document)
+    columns = [list(each.values()) if isinstance(each, dict) else each for each in fields.values()]
+    is_frame = all(isinstance(each, list) and len(each) == len(columns[0]) for each in columns)
+    if not is_frame or {*map(names.key, fields)}.isdisjoint(names.ITEM) or len(fields) < 2:
+        return []
+    rows = zip(*columns, strict=True)
+    return [msgspec.json.encode(dict(zip(fields, row, strict=True))) for row in rows]
 
 
 def _decoded(value: bytes) -> object:
     try:
-        return msgspec.json.decode(value)
+        return _DECODER.decode(value)
     except _UNREADABLE:
         return None
 
@@ -153,6 +184,8 @@ def _flattened(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for key, value in record.items():
         if names.key(key) in (*names.LIST, "lines") and isinstance(value, list):
             rest = {name: cell for name, cell in record.items() if name != key}
+            if "id" in rest and {*map(names.key, rest)}.isdisjoint(names.ORDER):
+                rest["order id"] = rest.pop("id")
             for line in value:
                 cells = line if isinstance(line, dict) else {"id": line}
                 own = {_LINE_FIELDS.get(name, name): cell for name, cell in cells.items()}
@@ -168,4 +201,4 @@ def _text(value: object) -> str:
         return LIST_SEPARATOR.join(_text(each) for each in value if not isinstance(each, list))
     if value is None or isinstance(value, dict):
         return ""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return str(value)

@@ -12,19 +12,16 @@ def _spelled(stems: str, endings: Sequence[str] = _ID) -> list[str]:
     return [stem + ending for stem in stems.split() for ending in endings]
 
 
+def _words(text: str) -> list[str]:
+    return text.split()
+
+
 ORDER = [
     *_spelled("order invoice transaction basket receipt bill ticket salesorder sale purchase"),
     *_spelled("txn trans cart checkout", _ID[:-1]),
-    *[
-        "amazonorderid",
-        "incrementid",
-        "ordername",
-        "ecommercetransactionid",
-        "tid",
-        "bestellnummer",
-        "pedido",
-        "commande",
-    ],
+    *_words("amazonorderid incrementid ordername ecommercetransactionid tid pedido commande"),
+    *_spelled("bestell rechnungs auftrags beleg bon", ("nummer", "nr")),
+    *_words("bestellung ndecommande numerodecommande numerodepedido"),
 ]
 SESSION = _spelled("session usersession gasession visit")
 VISITOR = _spelled("visitor anonymous userpseudo cookie fullvisitor")
@@ -37,33 +34,13 @@ NAME = [
     *_spelled("product item lineitem orderitem article", ("name", "title", "description", "desc")),
     *["itemsitemname", "description", "product", "item", "article", "title", "name"],
 ]
-LIST = [
-    "items",
-    "products",
-    "skus",
-    "itemlist",
-    "productlist",
-    "itemids",
-    "productids",
-    "lineitems",
-]
+LIST = _words("items products skus itemlist productlist itemids productids lineitems")
 # A product's id comes first, as in WooCommerce's webhooks. Its "Item ID" numbers the lines.
 ITEM = [
     *["productid", "sku", "stockcode", "productsku", "itemsku", "lineitemsku", "variantsku"],
     *_spelled("product item article stock variant", _ID[:-1]),
-    *[
-        "itemsitemid",
-        "skuid",
-        "asin",
-        "upc",
-        "ean",
-        "gtin",
-        "barcode",
-        "plu",
-        "artikelnummer",
-        "artikel",
-    ],
-    *["item", "product", "article", "producto", "produit"],
+    *_words("itemsitemid skuid asin upc ean gtin barcode plu artikelnummer artikelnr artikel"),
+    *_words("item product article producto produit produkt"),
     *NAME[:-6],
     *LIST,
     "description",
@@ -71,8 +48,13 @@ ITEM = [
 QUANTITY = [
     *_spelled("quantity qty", ("refund", "", "ordered", "purchased", "sold")),
     *_spelled("item items product lineitem order net", ("quantity", "qty")),
-    *["units", "unitssold", "menge", "anzahl", "cantidad", "quantite"],
+    *["units", "unitssold", "menge", "anzahl", "cantidad", "quantite", "qte", "stuck", "count"],
 ]
+# Tried where no name above is found.
+OTHER_QUANTITY = re.compile(r"(?!.*(stock|hand|refund|return|cancel|back|total)).*(quantity|qty)")
+# These are read for their sign alone. A price is only if there is no quantity.
+AMOUNT = _words("linetotal lineamount netamount netsales amount total betrag montant importe")
+PRICE = _words("price unitprice itemprice sales revenue value preis prix precio")
 TIME = [
     *_spelled(
         "order invoice transaction purchase sale sales receipt bill event created",
@@ -83,13 +65,25 @@ TIME = [
     *["ts", "paidat", "paiddate", "day", "datum", "bestelldatum", "fecha"],
 ]
 CLOCK = [*_spelled("order invoice transaction sale", ("time",)), "time", "timeofday", "uhrzeit"]
-STATUS = ["orderstatus", "poststatus", "status"]
+OTHER_TIME = re.compile(r"(?!.*(birth|dob|born|expir|due|since|regist|sign|launch|releas))")
+STATUS = {
+    *_spelled("order post item line payment invoice transaction", ("status",)),
+    *_spelled("order line invoice transaction document doc sale receipt event", ("type",)),
+    *_words("status type belegart"),
+}
+NO_SALE = (
+    r"(?i)^\s*(wc-)?(cancell?ed|void(ed)?|refund(ed)?|return(ed)?|credit[ _]?(note|memo)|failed"
+    r"|trash|(auto-|checkout-)?draft|pending payment|storn(o|iert)|gutschrift)\s*$|^wc-pending$"
+)
 ACTION = ["eventtype", "eventname", "event", "action", "type", "behavior", "behaviortype"]
 CLICK_ACTIONS = (
     r"(?i)^(pv|click|detail|cart|add(ed)?.?to.?(cart|basket)|product.added"
     r"|((product|item|page).?)?view(ed|.?item|.?product|.?content)?)$"
 )
 PURCHASE_ACTIONS = r"(?i)^(purchase|transaction|buy|order|order.?completed)$"
+
+# Alone in the first row, these head a list of baskets.
+BASKETS = {*LIST, *_words("item product transaction transactions baskets orders purchases")}
 
 SHOPIFY = {"name", "lineitemname", "lineitemquantity"}
 KNOWN = {*ORDER, *SESSION, *VISITOR, *PERSON, *ITEM, *QUANTITY, *TIME, "price", "unitprice"}
@@ -106,8 +100,9 @@ NUMBERED_ITEMS = [
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    """A column's name without its case, accents, spacing, punctuation or "(UTC)"."""
-    plain = unicodedata.normalize("NFKD", name).lower().replace("#", "no").replace("(utc)", "")
+    """A column's name without its case, accents, spacing, punctuation or a unit such as "(UTC)"."""
+    plain = unicodedata.normalize("NFKD", name).lower().replace("#", "no")
+    plain = re.sub(r"(?<=\S) [(\[][^()\[\]]*[)\]]\s*$", "", plain)
     return "".join(filter(str.isalnum, plain))
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 from stream_rules.base.errors import BadInput
 from stream_rules.events.batch import EventBatch, Parsed
 from stream_rules.events.intake import Intake
+from stream_rules.events.model import EventType
 from stream_rules.sources.files import evidence, messages, names
 from stream_rules.sources.files.assembly import assemble
 from stream_rules.sources.files.binary import nested_as_json, parquet_grid, sheet_grids
@@ -87,7 +89,7 @@ class _Reader:
         self._lines: list[Lines] = []
         self._json: list[Parsed] = []
         self._segments: dict[str, str] = {}
-        self._descriptions: list[str] = []
+        self._ways: dict[str, str] = {}
         self._timed = True
 
     def add(self, content: Content) -> None:
@@ -104,12 +106,16 @@ class _Reader:
 
     def finish(self, files: list[Path]) -> Reading:
         pieces, fates = list(self._json), Counter[Fate]()
+        repeats = reused = 0
         if self._lines:
             assembled = assemble(LineTable(self._lines, self._options, self._now))
             pieces.append(assembled.parsed)
-            fates = assembled.fates
+            fates, repeats, reused = assembled.fates, assembled.repeats, assembled.reused
             self._segments |= assembled.segments
         parsed = _joined(pieces)
+        if self._json:
+            orders = list(compress(parsed.batch.ids, parsed.batch.types == EventType.ORDER))
+            repeats = len(orders) - len(set(orders))
         for piece in self._json:
             bad = len(piece.rejected)
             if not len(piece.batch) and is_hopeless(bad, bad, len(parsed.batch) > 0):
@@ -120,7 +126,7 @@ class _Reader:
                 )
         return Reading(
             parsed,
-            summarise(len(files), self._descriptions, parsed, fates),
+            summarise(len(files), self._ways, parsed, fates, repeats, reused),
             self._timed and len(parsed.batch) > 0,
             self._segments if self._options.segment_column else None,
         )
@@ -150,11 +156,13 @@ class _Reader:
         self._lines += lines
         is_timed = "time" in lines[0].frame.columns
         self._timed &= is_timed or lines[0].frame.is_empty()
-        self._descriptions.append(describe(layout, is_timed, options.needs_time))
+        if isinstance(grid, TextGrid) and grid.separator == " ":
+            layout.notes.append("split at spaces")
+        self._ways.setdefault(describe(layout, is_timed, options.needs_time), grid.name)
 
     def _add_events(self, values: messages.Messages) -> None:
         intake = Intake(self._now)
-        self._descriptions.append(messages.add_events(values, intake))
+        self._ways.setdefault(messages.add_events(values, intake), values.content.name)
         parsed = intake.finish()
         self._json.append(parsed)
         self._timed &= not len(parsed.batch) or bool((parsed.batch.times != self._now).any())

@@ -1,5 +1,6 @@
 """Bad lines as rejections, or as one message if the file is being read the wrong way."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,8 @@ from stream_rules.base.times import NEVER, format_time
 from stream_rules.events.model import MAX_ID_LENGTH, MAX_NAME_LENGTH, EventType, Rejection
 from stream_rules.sources.files.fates import REJECTED, Fate, is_hopeless
 from stream_rules.sources.files.line_table import LineTable
+
+_FAULTY = {Fate.BAD_TIME: "time", Fate.BAD_QUANTITY: "quantity"}
 
 
 def rejections(table: LineTable, any_good: bool) -> list[Rejection]:
@@ -32,6 +35,8 @@ def rejections(table: LineTable, any_good: bool) -> list[Rejection]:
             for name, field in table.fields.items()
         }
     ).with_columns(part=parts, row=table.rows.gather(lines), fate=table.fates[lines])
+    if table.names is not None:
+        cells = cells.with_columns(table.names.gather(lines).str.slice(0, MAX_NAME_LENGTH))
     if table.times is not None:
         cells = cells.with_columns(moment=table.times[table.fields["time"].codes[lines]])
     return list(
@@ -42,7 +47,9 @@ def rejections(table: LineTable, any_good: bool) -> list[Rejection]:
 def _rejection(table: LineTable, cells: dict[str, Any], basket: str) -> Rejection:
     part = table.parts[cells["part"]]
     place = (part.source, part.line_of(cells["row"]), REJECTED[cells["fate"]][0])
-    if cells["fate"] == Fate.BROKEN:  # any column's text may have slipped into ours
+    fault = cells[_FAULTY[cells["fate"]]] if cells["fate"] in _FAULTY else None
+    if cells["fate"] == Fate.BROKEN or _may_be_personal(fault or ""):
+        # Any column's text may have slipped into ours.
         return Rejection(*place)
     line = {"id": cells["item"], "name": cells.get("name"), "quantity": cells.get("quantity")}
     if line["quantity"] and line["quantity"].isascii() and line["quantity"].isdecimal():
@@ -60,14 +67,19 @@ def _rejection(table: LineTable, cells: dict[str, Any], basket: str) -> Rejectio
     return Rejection(*place, event)
 
 
+def _may_be_personal(text: str) -> bool:
+    """An e-mail address, or several words as in a name or a street."""
+    return "@" in text or bool(re.search(r"[^\W\d]{2}[.,]? +[^\W\d]{2}", text))
+
+
 def _wrong_reading(table: LineTable, lines: Array) -> BadInput:
     fate = Fate(int(np.bincount(table.fates[lines]).argmax()))
     line = int(lines[np.argmax(table.fates[lines] == fate)])
     reason, options = REJECTED[fate]
-    name = {Fate.BAD_TIME: "time", Fate.BAD_QUANTITY: "quantity"}.get(fate)
-    if name:
-        field = table.fields[name]
-        reason += f" ({field.texts[int(field.codes[line])][:40]!r})"
+    if fate in _FAULTY:
+        field = table.fields[_FAULTY[fate]]
+        fault = field.texts[int(field.codes[line])]
+        reason += "" if _may_be_personal(fault) else f" ({fault[:40]!r})"
     source, number = table.place(line)
     return BadInput(
         f"{source}: nearly all lines are unusable, such as line {number}: {reason}; check {options}"

@@ -1,16 +1,13 @@
 """Telling a grid's shape from its first rows, or saying why it cannot be told."""
 
-import re
-
 from stream_rules.base.errors import BadInput
 from stream_rules.sources.files import evidence, names
-from stream_rules.sources.files.columns import Columns, heads_lines, listed
+from stream_rules.sources.files.columns import Columns, first_row, heads_lines
 from stream_rules.sources.files.grid import Grid
 from stream_rules.sources.files.layout import Layout
 from stream_rules.sources.files.options import ReadOptions, Shape
 
 _HEADER_ROWS = 30  # how far down a header is looked for
-_METADATA = re.compile(r"# [^:]+: ")  # as in "# Exported: 2026-03-01"
 
 
 def find_layout(grid: Grid, options: ReadOptions, suffix: str) -> Layout | None:
@@ -41,7 +38,7 @@ class _Finder:
         given = (*options.basket_column, options.item_column, options.time_column)
         has_header = self._grid.has_header or not all(map(str.isdecimal, filter(None, given)))
         if shape == "baskets":
-            return self._bare_baskets(top if has_header else None)
+            return self._bare_baskets(top if has_header or self._has_lone_header() else None)
         if named is not None or not may_be_baskets:
             has_header |= named is not None or evidence.is_header(rows[top], rows[top + 1 :])
             return self._columns("lines", top if has_header else None).for_lines()
@@ -52,18 +49,24 @@ class _Finder:
             if evidence.is_one_hot(layout.header, wide.body, layout.items):
                 return layout
             self._refuse_table(top)
-        return self._bare_baskets(None)
+        return self._bare_baskets(0 if self._has_lone_header() else None)
 
     def _likely_header(self) -> int:
-        first = self._rows[0]
-        is_lone = evidence.filled(first) == 1 and names.key(first[0]) in names.LIST
-        return 0 if self._grid.has_header or is_lone else evidence.below_titles(self._rows)
+        is_first = self._grid.has_header or self._has_lone_header()
+        return 0 if is_first else evidence.below_titles(self._rows)
+
+    def _has_lone_header(self) -> bool:
+        """Is the first row one word such as `Transactions`, with no table's header below it?"""
+        (word, *rest), *body = self._rows
+        if any(rest) or names.key(word) not in names.BASKETS or any(word in row for row in body):
+            return False
+        return (
+            names.key(word) in names.LIST or not body or not evidence.is_header(body[0], body[1:])
+        )
 
     def _columns(self, shape: Shape, top: int | None) -> Columns:
         if top is None:
-            body = self._rows
-            while len(body) > 1 and _METADATA.match(" ".join(body[0])):
-                body = body[1:]
+            body = self._rows[evidence.titles_above_baskets(self._rows) :]
             layout = Layout(shape, self._numbers[-len(body)], [], max(map(len, body)))
         else:
             header, body = self._rows[top], self._rows[top + 1 :]
@@ -73,6 +76,7 @@ class _Finder:
     def _bare_baskets(self, top: int | None) -> Layout:
         columns = self._columns("baskets", top)
         layout = columns.for_baskets()
+        layout.padding = evidence.padding(columns.body)
         if all(evidence.filled(row) == 1 for row in columns.body):
             cells = evidence.column_of(columns.body, 0)
             if sum("," in cell or cell.startswith("[") for cell in cells) * 2 > len(cells):
@@ -85,7 +89,7 @@ class _Finder:
         layout, body = columns.layout, columns.body
         column = names.find(layout.keys, names.LIST)
         if numbered := self._numbered_items(columns):
-            layout.items = numbered
+            layout.items, layout.padding = numbered, evidence.padding(body)
         elif column is None or names.find(layout.keys, names.ITEM) != column:
             return None
         elif any(any(row[layout.width :]) for row in body):  # the items spill past the header
@@ -95,7 +99,7 @@ class _Finder:
             return None  # order lines, which may hold lists too
         elif any(layout.keys[column + 1 :]) or column == layout.width - 1:
             layout.items = [column]
-            layout.listed_by = evidence.list_separator(evidence.column_of(body, column))
+            layout.listed_by = evidence.list_separator(evidence.column_of(body, column), True)
         return columns.for_baskets()
 
     def _numbered_items(self, columns: Columns) -> list[int]:
@@ -129,5 +133,6 @@ class _Finder:
                 f"{self._grid.name}: this looks like a table ({sign}), but its basket and item "
                 "columns are not known. Name or number them with --basket-column and "
                 "--item-column, or give --shape attributes, --shape one-hot or, for one basket a "
-                f"line, --shape baskets. The first row is {listed(self._rows[top])}"
+                "line, --shape baskets (with --basket-column 1 if an id comes first). "
+                + first_row(self._rows[top], self._rows[top + 1 :])
             )

@@ -7,6 +7,7 @@ import numpy as np
 from stream_rules.events.batch import Parsed
 from stream_rules.events.model import EventType
 from stream_rules.sources.files.fates import LEFT_OUT, Fate
+from stream_rules.sources.files.grid import LIST_SEPARATOR
 from stream_rules.sources.files.layout import Layout
 
 _SHAPES = {
@@ -27,7 +28,7 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
         whose: layout.basket,
         "item": layout.items if len(layout.items) == 1 else [],
         "time": [roles[role] for role in ("time", "clock") if role in roles and is_timed],
-        **{role: [roles[role]] for role in ("name", "quantity", "status") if role in roles},
+        **{role: [roles[role]] for role in ("name", "quantity") if role in roles},
     }
     details = [
         f"{role}: {' + '.join(_printable(layout.title(column)) for column in columns)}"
@@ -36,6 +37,11 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
     ]
     if len(layout.items) > 1:
         details.append(f"items: {len(layout.items):,} columns")
+    if layout.listed_by and layout.listed_by != LIST_SEPARATOR:
+        details.append(f"split at {layout.listed_by!r}")
+    if layout.padding:
+        details.append(f"padded with {layout.padding!r}")
+    details += layout.notes
     if not layout.header:
         details.append("no header" + f", from row {layout.first + 1}" * (layout.first > 0))
     if needs_time and not is_timed:
@@ -44,9 +50,17 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
     return f"{shape} ({', '.join(details)})" if details else shape
 
 
-def summarise(files: int, descriptions: list[str], parsed: Parsed, fates: Counter[Fate]) -> str:
-    ways = list(dict.fromkeys(descriptions))
-    how = f" as {_first_few(ways)}" if ways else ""
+def summarise(
+    files: int,
+    ways: dict[str, str],
+    parsed: Parsed,
+    fates: Counter[Fate],
+    repeats: int,
+    reused: int,
+) -> str:
+    """`ways` has each way of reading, with the first file that was read so."""
+    told = [way + f" from {_printable(file)}" * (len(ways) > 1) for way, file in ways.items()]
+    how = f" as {_first_few(told)}" if ways else ""
     batch = parsed.batch
     types = np.bincount(batch.types, minlength=len(EventType))
     others = {
@@ -56,8 +70,15 @@ def summarise(files: int, descriptions: list[str], parsed: Parsed, fates: Counte
     }
     found = [_counted(count, what) for what, count in others.items() if count]
     if types[EventType.ORDER] or not found:
-        found.insert(0, _counted(types[EventType.ORDER], "basket"))
+        found.insert(0, _counted(types[EventType.ORDER] - repeats, "basket"))
     outcome = f"{', '.join(found)}, {_counted(len(batch.item_ids), 'item')}."
+    if repeats:
+        outcome += f" Merged {_counted(repeats, 'repeat')} of a basket's id."
+    if reused:
+        outcome += (
+            f" Check {_counted(reused, 'order number')} found in several places: if a day or a "
+            "store uses numbers again, give --basket-column for that column too."
+        )
     left_out = [
         f"{_counted(fates[fate], 'line')} {why}" for fate, why in LEFT_OUT.items() if fates[fate]
     ]
@@ -66,10 +87,10 @@ def summarise(files: int, descriptions: list[str], parsed: Parsed, fates: Counte
     if parsed.rejected:
         reasons = Counter(rejection.reason for rejection in parsed.rejected).most_common()
         first = parsed.rejected[0]
-        told = _first_few([f"{count:,} as {_printable(reason)}" for reason, count in reasons])
+        why = _first_few([f"{count:,} as {_printable(reason)}" for reason, count in reasons])
         outcome += (
             f" Rejected {_counted(len(parsed.rejected), 'line')}, from "
-            f"{_printable(first.source)}, line {first.position}: {told}."
+            f"{_printable(first.source)}, line {first.position}: {why}."
         )
     return f"Read {_counted(files, 'file')}{how}.\n{outcome}"
 
