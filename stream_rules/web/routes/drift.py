@@ -39,7 +39,7 @@ def drift(
 
 @router.get("/v1/drift/timeline")
 def timeline(service: TheService, limit: Limit = 100, offset: Offset = 0) -> Json:
-    """The stories that the monitor opened and cleared, newest first, and its looks, oldest first."""
+    """The stories that were opened and cleared, newest first, and the looks, oldest first."""
     kept = read_part(service.shop.backend, "timeline", Timeline)
     page = kept.entries[::-1][offset : offset + limit]
     total = len(kept.entries)
