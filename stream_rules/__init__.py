@@ -1,1 +1,25 @@
 """Stream Rules: exact, streaming "bought together" rules."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from stream_rules.base.errors import BadInput, StreamRulesError
+
+if TYPE_CHECKING:
+    from stream_rules.api import mine
+    from stream_rules.engine.recommender import Recommender
+
+__all__ = ["BadInput", "Recommender", "StreamRulesError", "mine"]
+
+# Loaded on first use, so that the command line's help need not wait for numpy.
+_MODULES = {"mine": "api", "Recommender": "engine.recommender"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -16,7 +16,16 @@ FAILED, BAD_INPUT = 1, 2
 
 # Each panel of the help, its modules, and their functions. `a_b` is the command `a b`.
 _PANELS = {
-    "Run a shop": {"ingest": ["ingest"]},
+    "Run a shop": {"serve": ["demo", "serve"], "ingest": ["ingest"]},
+    "Ask the store": {
+        "lookups": ["recommend", "export"],
+        "listings": ["rules", "itemsets", "items"],
+    },
+    "Merchandise": {
+        "catalog": ["catalog_load", "catalog_show", "catalog_remove"],
+        "merchandising": ["hide", "unhide", "pin", "unpin", "ignore", "unignore", "merchandising"],
+    },
+    "Look after the store": {"upkeep": ["status", "rejected", "backup", "restore"]},
 }
 
 

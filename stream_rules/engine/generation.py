@@ -7,6 +7,7 @@ from typing import Any
 from stream_rules.base.errors import BadInput
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.catalog.catalog import Catalog
+from stream_rules.engine.core import Engine
 from stream_rules.events.model import KINDS, Kind
 from stream_rules.mining.counts import Counts
 from stream_rules.rules.listing import Rules
@@ -26,6 +27,12 @@ class Generation:
     description: Mapping[str, Any]
     _lookups: dict[Kind, Lookup] = field(default_factory=dict, init=False, repr=False)
 
+    @classmethod
+    def of_engine(cls, number: int, engine: Engine, catalog: Catalog) -> "Generation":
+        return cls(
+            number, engine.counts, engine.vocabulary, engine.names, catalog, engine.describe()
+        )
+
     def counts_of(self, kind: Kind) -> Counts:
         if kind not in KINDS:
             raise BadInput(f"the kind is bought or viewed, not {kind!r}")
@@ -39,6 +46,12 @@ class Generation:
 
     def rules(self, query: RuleQuery, kind: Kind) -> Rules:
         return Rules(self.counts_of(kind), self.vocabulary, query)
+
+    def all_names(self) -> Mapping[str, str]:
+        """The events' names, under the catalogue's."""
+        catalog = self.catalog
+        named = {item: name for item in catalog.product_ids() if (name := catalog.name_of(item))}
+        return {**self.names, **named}
 
     def name_of(self, item: str) -> str | None:
         return self.catalog.name_of(item) or self.names.get(item)

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -30,6 +30,7 @@ MAX_ARRAY_EVENTS = 100_000
 
 _decode_event = msgspec.json.Decoder(Event).decode
 _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_encode = msgspec.json.Encoder().encode
 _ROW_FIELDS = 8
 _UNNUMBERED_LINES = 4096
 
@@ -137,6 +138,20 @@ class Intake:
             except ValueError:  # a number too long for Python to write out
                 kept = None
             self._rejected.append(Rejection(source, position, _reason(error), kept))
+
+    def add_objects(self, values: Iterable[object], source: str) -> None:
+        """Take events as dicts, and orders as plain lists of items."""
+        for position, value in enumerate(values):
+            if type(value) is not dict and not isinstance(value, Mapping | str | bytes):
+                value = {"items": list(value)} if isinstance(value, Iterable) else value
+            try:  # through JSON is the quick way, but it would write NaN as null
+                message = _encode(value)
+            except (ValueError, TypeError, OverflowError, RecursionError):
+                message = b"null"
+            if b"null" in message:
+                self.add_object(value, source, position)
+            else:
+                self.add_json(message, source, position)
 
     def reject_unread(self, message: bytes, source: str, position: int, reason: str) -> None:
         """Note input that holds no event. It may hold personal details, so it is not kept."""

@@ -73,16 +73,20 @@ class Leader:
         last = self.publisher.progress
         settled = min(schedule.settled for schedule in self._reruns.values())
         reruns = self._reruns["bought"].describe()
+        is_recounting = not all(tally.settled for tally in self.engine.tallies.values())
+        catalog = last.catalog if last and is_recounting else self._catalog.position
         if (
             last is not None
-            and (last.position, last.settled) == (position, settled)
+            and (last.position, last.settled, last.catalog) == (position, settled, catalog)
             and last.description["reruns"] == reruns
             and not any(tally.changes for tally in self.engine.tallies.values())
         ):
             return False
         description = {**self.engine.describe(), "options": self._options, "reruns": reruns}
         generation = self.publisher.cursor.position + 1
-        progress = Progress(generation, position, settled, self._counted, clock.now(), description)
+        progress = Progress(
+            generation, position, settled, self._counted, clock.now(), description, catalog
+        )
         self.publisher.publish(progress, self._events.cursor)
         if last is None:
             log.info("counted the log", extra={"baskets": description["baskets"]})

@@ -1,8 +1,16 @@
-"""Prometheus metrics that count as things happen. The gauges come from `status` at each scrape."""
+"""Prometheus metrics: some count as things happen, the others come from `status`."""
 
-from prometheus_client import CollectorRegistry, Counter, Histogram
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from stream_rules.base.times import SECOND, parse_time
 
 REGISTRY = CollectorRegistry()
+ProcessCollector(registry=REGISTRY)
 
 ACCEPTED = Counter(
     "stream_rules_events_accepted", "Events that this process stored", ["source"], registry=REGISTRY
@@ -19,3 +27,56 @@ FRESHNESS = Histogram(
     buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60),
     registry=REGISTRY,
 )
+
+
+class StatusCollector(Collector):
+    """One scrape's figures. All but the lookups are of the whole shop, from any process."""
+
+    def __init__(self, status: Mapping[str, Any], lookups: int) -> None:
+        self._status, self._lookups = status, lookups
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._status
+        reruns, kafka = status.get("reruns", {}), status.get("kafka", {})
+        drift = status.get("drift", {})
+        last_look = drift.get("last_look")
+        counters = {
+            "lookups": (self._lookups, "Lookups that this process answered"),
+            "stored_events": (status["events"], "Events ever added to the log"),
+            "stored_rejections": (status["rejected"], "Events ever rejected"),
+            "reruns": (reruns.get("count"), "Periodic reruns by the current engine"),
+            "rerun_corrections": (reruns.get("corrections"), "Reruns that found other counts"),
+        }
+        gauges = {
+            "ready": (status["ready"], "1 once the log is loaded"),
+            "store_up": (not status["store_error"], "1 while the store answers"),
+            "engine_up": (status["engine_running"], "1 while an engine holds the lease"),
+            "generation": (status["generation"], "The number of the current counts"),
+            "generation_age_seconds": (status["age_seconds"], "How long counts have been stale"),
+            "lag_events": (status["lag"], "Events in the log that are not counted yet"),
+            "rerun_seconds": (reruns.get("seconds"), "What the last rerun took"),
+            "drift_stories": (drift.get("stories"), "Changes that are open now"),
+            "drift_last_look_timestamp_seconds": (
+                parse_time(last_look) / SECOND if last_look else None,
+                "The event time of the last comparison",
+            ),
+            "alerts_undelivered": (drift.get("undelivered"), "Alerts that wait for the webhook"),
+            "kafka_lag": (kafka.get("lag"), "Offsets that this process has yet to store"),
+            "kafka_lost": (kafka.get("lost"), "Offsets that Kafka deleted unread"),
+            "kafka_up": (not kafka["error"] if kafka else None, "1 while the brokers answer"),
+        }
+        for family, figures in ((CounterMetricFamily, counters), (GaugeMetricFamily, gauges)):
+            for name, (value, meaning) in figures.items():
+                if value is not None:
+                    yield family(f"stream_rules_{name}", meaning, float(value))
+        viewed = status.get("viewed", {}).get("baskets", 0)
+        by_kind = {"bought": status["baskets"], "viewed": viewed}
+        yield _labelled("baskets", "Baskets in the window", "kind", by_kind)
+        yield _labelled("alerts", "Alerts that are raised now", "topic", drift.get("alerts", {}))
+
+
+def _labelled(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"stream_rules_{name}", meaning, labels=[label])
+    for text, value in values.items():
+        gauge.add_metric([text], value)
+    return gauge

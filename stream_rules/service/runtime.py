@@ -2,11 +2,13 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, wait
 from typing import Any, Literal
 
+from stream_rules.base.errors import BadInput
 from stream_rules.base.times import SECOND
+from stream_rules.engine.warm_up import warm_up
 from stream_rules.service import clock
 from stream_rules.service.engine_loop import EngineLoop
 from stream_rules.service.follower import Follower
@@ -28,6 +30,14 @@ _STATE_EVERY = SECOND // 4
 _STOP_SECONDS = 8
 
 
+def parse_roles(names: Iterable[str] | None) -> frozenset[Role]:
+    """Names, also with commas between. None, or `all`, is every role."""
+    given = {name.strip().lower() for text in names or ["all"] for name in text.split(",")}
+    if unknown := given - {*ROLES, "all"}:
+        raise BadInput(f"a role is ingester, engine or server, not {min(unknown)!r}")
+    return frozenset(role for role in ROLES if given & {role, "all"})
+
+
 class Service:
     """Use as a context manager. A thread that fails sets `stop`, and its error is raised on exit."""
 
@@ -40,12 +50,14 @@ class Service:
         self.store_error: str | None = None
         self.ready = False
         self.status_parts: dict[str, Callable[[], Any]] = {}
+        self.lookup_count: Callable[[], int] = lambda: 0
         self._published = threading.Event()
         self.engine = EngineLoop(shop, settings, self._published.set)
         self.follower = Follower(shop, warm=True)
         self.ingester = Ingester(shop, self.engine.wake.set)
         self.commits = GroupCommit(self.ingester)
         self._jobs: list[Future[None]] = []
+        self._warming: Future[None] | None = None
         self._ready_at: tuple[int, int | None] = (0, None)  # a position, and a generation
 
     def __enter__(self) -> "Service":
@@ -56,6 +68,11 @@ class Service:
         if "ingester" in self.roles:
             self.spawn("ingester", self.commits.run)
         return self
+
+    def warm_up(self) -> None:
+        """Call before entering: `ready` then also waits until a tick's kernels are compiled."""
+        if "engine" in self.roles:
+            self._warming = in_background("warm-up", warm_up)
 
     def __exit__(self, *_: object) -> None:
         self.stop.set()
@@ -72,6 +89,12 @@ class Service:
     def progress(self) -> Progress:
         """As this process's lookups show it or, where it serves none, as the store has it."""
         return self.follower.progress if "server" in self.roles else self.state.meta.progress
+
+    @property
+    def can_answer(self) -> bool:
+        """After a restart the stored counts do, if they cover the log, while the engine loads."""
+        progress = self.follower.progress
+        return self.ready or (progress.generation > 0 and progress.settled >= self._ready_at[0])
 
     def age(self) -> float:
         return self.state.age(self.follower.progress, clock.now())
@@ -114,6 +137,8 @@ class Service:
     def _is_loaded(self) -> bool:
         if "engine" not in self.roles:
             return True
+        if self._warming and not self._warming.done():
+            return False
         position, generation = self._ready_at
         if generation is None:
             generation = self.engine.live_generation

@@ -50,6 +50,7 @@ class Progress(msgspec.Struct, frozen=True):
     counted: int = 0  # at least so many of all the events ever appended
     published: int = 0
     description: dict[str, Any] = {}
+    catalog: int = 0  # the position of the last edit whose item map is counted
 
 
 @dataclass(frozen=True)

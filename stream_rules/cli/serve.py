@@ -1,0 +1,142 @@
+"""The service, on a shop's own events or on simulated ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from stream_rules.base.errors import BadInput
+from stream_rules.cli.commands import option
+from stream_rules.cli.options import (
+    EngineGroup,
+    KafkaGroup,
+    OptionalFiles,
+    ReadingGroup,
+    StoreGroup,
+)
+from stream_rules.cli.terminal import say, working
+
+if TYPE_CHECKING:
+    from stream_rules.service.runtime import Service
+
+_serving = partial(option, panel="Serving")
+
+
+@dataclass(frozen=True)
+class ServingGroup:
+    host: Annotated[
+        str, _serving("Any but loopback needs STREAM_RULES_ADMIN_TOKEN.", metavar="ADDRESS")
+    ] = "127.0.0.1"
+    port: Annotated[int, _serving("0 takes a free one.", metavar="N")] = 8000
+    cors_origin: Annotated[
+        list[str] | None, _serving("A site whose pages may call. Repeatable.", metavar="URL")
+    ] = None
+    workers: Annotated[int, _serving("How many processes answer HTTP.", metavar="N")] = 1
+    recent: Annotated[str, _serving("The period that drift alerts watch.", metavar="PERIOD")] = "7d"
+    reference: Annotated[str, _serving("The period before, to compare.", metavar="PERIOD")] = "28d"
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], _serving("The least that is logged.")
+    ] = "info"
+    log_format: Annotated[
+        Literal["auto", "json", "text"], _serving("auto is text on a terminal, else json.")
+    ] = "auto"
+
+
+@dataclass(frozen=True)
+class DemoStoreGroup(StoreGroup):
+    store: Annotated[
+        str, option("A temporary file if unset.", metavar="PATH|URL", panel="Store")
+    ] = ""
+
+
+def serve(
+    store: StoreGroup,
+    engine: EngineGroup,
+    serving: ServingGroup,
+    reading: ReadingGroup,
+    kafka: KafkaGroup,
+    files: OptionalFiles = None,
+    role: Annotated[
+        list[str] | None,
+        _serving("ingester, engine or server. Repeatable; all if unset.", metavar="NAME"),
+    ] = None,
+) -> None:
+    """Run the service: take events, keep the rules, answer lookups and show the dashboard."""
+    brokers = kafka.options()
+
+    def load(service: "Service") -> None:
+        from stream_rules.service.importing import import_files
+
+        if files:
+            with working("Reading files") as report:
+                options = reading.options()
+                say(import_files(service.shop, service.ingester, files, options, report).summary)
+
+    def feed(service: "Service") -> None:
+        if brokers:
+            from stream_rules.service.kafka_feed import feed_from_kafka
+
+            feed_from_kafka(service, brokers)
+
+    _run(store, engine, serving, role, load, feed)
+
+
+def demo(
+    store: DemoStoreGroup, engine: EngineGroup, serving: ServingGroup, kafka: KafkaGroup
+) -> None:
+    """Run a simulated shop with the dashboard. With --kafka, only send its events to a topic."""
+    from tempfile import TemporaryDirectory
+
+    from stream_rules.service import clock, demo
+    from stream_rules.sources.simulated import SimulatedShop
+
+    shop = SimulatedShop(clock.now())
+    if brokers := kafka.options():
+        say("Sending a simulated shop's history and live events to Kafka. Ctrl-C stops it.")
+        demo.produce(shop, brokers)
+        return
+    with TemporaryDirectory(prefix="stream-rules-demo-") as folder:
+        store = replace(store, store=store.store or f"{folder}/demo.db")
+        _run(store, engine, serving, None, partial(demo.load, shop), partial(demo.feed, shop))
+
+
+def _run(
+    store: StoreGroup,
+    engine: EngineGroup,
+    serving: ServingGroup,
+    role_names: list[str] | None,
+    load: Callable[["Service"], None],
+    feed: Callable[["Service"], None],
+) -> None:
+    """`load` runs before the roles start, and `feed` once they have."""
+    from stream_rules.web.access import Access, Secrets
+    from stream_rules.web.sockets import address_of, listen
+
+    if not 1 <= serving.workers <= 256:
+        raise BadInput(f"--workers is a number from 1 to 256, not {serving.workers}")
+    origins = [one for given in serving.cors_origin or () for one in given.split(",") if one]
+    access = Access(Secrets(), serving.host, tuple(origins))
+    listener = listen(serving.host, serving.port)
+
+    from stream_rules.service.logs import start_logging
+    from stream_rules.service.monitoring import AlertOptions, watch_drift
+    from stream_rules.service.runtime import Service, parse_roles
+    from stream_rules.web import server, workers
+
+    logging = partial(start_logging, serving.log_level, serving.log_format)
+    logging()
+    roles, settings = parse_roles(role_names), engine.settings()
+    alerts = AlertOptions(shop=store.shop, recent=serving.recent, reference=serving.reference)
+    with listener, store.open() as shop:
+        service = Service(shop, settings, roles)
+        service.warm_up()
+        load(service)
+        with service:
+            watch_drift(service, alerts)
+            feed(service)
+            plan = workers.Plan(
+                store.open, settings, roles - {"engine"}, alerts, access, listener, logging
+            )
+            service.spawn("workers", partial(workers.keep_running, plan, serving.workers - 1))
+            say(f"Stream Rules is at {address_of(listener)}")
+            server.serve(service, access, listener)

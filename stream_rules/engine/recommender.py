@@ -1,0 +1,185 @@
+"""The whole product in one object, in memory."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.errors import BadInput
+from stream_rules.catalog import edits
+from stream_rules.catalog.catalog import Catalog
+from stream_rules.catalog.entries import Changes
+from stream_rules.engine.core import Engine
+from stream_rules.engine.generation import Generation
+from stream_rules.events.intake import Intake, admit
+from stream_rules.events.model import Kind, Rejection
+from stream_rules.mining.thresholds import DEFAULT_MAX_LENGTH, MiningOptions
+from stream_rules.rules.cart import Bundle, CartQuery, Recommendation, Sort
+from stream_rules.rules.listing import Rules
+from stream_rules.rules.query import RuleQuery
+from stream_rules.window.spec import WindowSpec
+
+Item = str | int
+
+
+@dataclass(frozen=True)
+class Added:
+    accepted: int
+    rejected: list[Rejection]
+
+
+class Recommendations(list[Recommendation]):
+    """A list that, when it is empty, says why in `reason`."""
+
+    reason: str | None = None
+
+
+class Recommender:
+    """Takes events and answers lookups, with no store and no thread. Use it from one thread.
+
+    The keywords are the command line's options. `clock` gives the time in seconds since 1970.
+    """
+
+    def __init__(
+        self,
+        window: str | int | None = None,
+        *,
+        min_support: float | None = None,
+        min_count: int | None = None,
+        max_length: int | None = DEFAULT_MAX_LENGTH,
+        min_confidence: float | None = None,
+        min_lift: float | None = None,
+        max_consequent: int | None = 1,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.rejected: list[Rejection] = []
+        self._filters: dict[str, Any] = {
+            "min_confidence": min_confidence,
+            "min_lift": min_lift,
+            "max_consequent": max_consequent,
+        }
+        RuleQuery(**self._filters)  # refuses a wrong one now, and not at the first question
+        self._clock, self._catalog = clock, Catalog()
+        options = MiningOptions(min_support, min_count, max_length)
+        self._engine = Engine(WindowSpec.parse(window), options, self._catalog.item_map)
+        self._generation: Generation | None = None
+        self._generations = self._last_add = 0
+
+    def add(
+        self, events: Mapping[str, Any] | Iterable[Mapping[str, Any] | Iterable[Item]]
+    ) -> Added:
+        """Add one event, or many, each a dict or a plain list of items.
+
+        A bad event is set aside with its reason, in the result and in `self.rejected`.
+        """
+        if isinstance(events, str | bytes) or hasattr(events, "columns"):
+            raise BadInput("add takes a list of events, each a dict or a list of items")
+        # Orders with no time of their own keep the order of their arrival.
+        now = self._last_add = max(self._now(), self._last_add + 1)
+        intake = Intake(now)
+        intake.add_objects([events] if isinstance(events, Mapping) else events, "python")
+        admitted = admit(intake.finish(), now, self._engine.floors)
+        self._engine.add(admitted.batch, now)
+        self._generation = None
+        self.rejected += admitted.rejected
+        return Added(len(admitted.batch), admitted.rejected)
+
+    def recommend(
+        self,
+        items: Item | Iterable[Item],
+        limit: int = 10,
+        fill: bool = False,
+        *,
+        kind: Kind = "bought",
+        sort: Sort = "score",
+        min_lift: float | None = None,
+        min_confidence: float | None = None,
+        category: str | None = None,
+        exclude: Item | Iterable[Item] = (),
+    ) -> Recommendations:
+        """What goes with an item or a cart, best first."""
+        query = CartQuery(
+            items,  # type: ignore[arg-type]
+            limit,
+            fill,
+            sort,
+            self._filters["min_lift"] if min_lift is None else min_lift,
+            self._filters["min_confidence"] if min_confidence is None else min_confidence,
+            category,
+            exclude,  # type: ignore[arg-type]
+        )
+        answer = self._current().lookup(kind).recommend(query)
+        found = Recommendations(answer.recommendations)
+        found.reason = answer.reason
+        return found
+
+    def bundles(self, item: Item, limit: int = 10, *, kind: Kind = "bought") -> list[Bundle]:
+        """Pairs of items that are bought together with this one."""
+        return self._current().lookup(kind).bundles(str(item), limit).bundles
+
+    def rules(self, *, kind: Kind = "bought", **filters: Any) -> Rules:
+        """The window's rules. The filters are those of `RuleQuery`."""
+        return self._current().rules(RuleQuery(**self._filters | filters), kind)
+
+    def status(self) -> dict[str, Any]:
+        generation = self._current()
+        return {
+            "generation": generation.number,
+            **generation.description,
+            "rejected": len(self.rejected),
+        }
+
+    def history(self, kind: Kind = "bought") -> DatedBaskets:
+        """Every kept basket with its time, also those before the window."""
+        self._current().counts_of(kind)
+        return self._engine.history(kind)()
+
+    def put_products(self, products: Iterable[Mapping[str, Any]]) -> edits.ProductEdits:
+        """Add or change the catalogue's products."""
+        found = edits.put_products(products)
+        self._edit(found.changes)
+        return found
+
+    def hide(self, item: Item, *, after: Item | None = None) -> None:
+        """Never suggest an item, or only not for carts that hold `after`."""
+        self._edit(edits.hide_item(item) if after is None else edits.hide_rule(after, item))
+
+    def unhide(self, item: Item, *, after: Item | None = None) -> None:
+        self._edit(edits.unhide_item(item) if after is None else edits.unhide_rule(after, item))
+
+    def pin(self, antecedent: Item, consequent: Item, position: int = 1) -> None:
+        self._edit(edits.pin_pair(antecedent, consequent, position))
+
+    def unpin(self, antecedent: Item, consequent: Item) -> None:
+        self._edit(edits.unpin_pair(antecedent, consequent))
+
+    def ignore(self, item: Item) -> None:
+        """Count baskets as if the item were not in them."""
+        self._edit(edits.ignore_item(item))
+
+    def unignore(self, item: Item) -> None:
+        self._edit(edits.unignore_item(item))
+
+    def __repr__(self) -> str:
+        status = self.status()
+        return f"<Recommender: {status['baskets']:,} baskets of {status['items']:,} items>"
+
+    def _edit(self, changes: Changes) -> None:
+        self._catalog = self._catalog.updated(changes)
+        self._engine.use_item_map(self._catalog.item_map)
+        self._generation = None
+
+    def _now(self) -> int:
+        return int(self._clock() * 1_000_000)
+
+    def _current(self) -> Generation:
+        """Counting waits for a question, so that many small adds cost one tick."""
+        if self._generation is None:
+            engine = self._engine
+            engine.tick(max(self._now(), self._last_add))
+            engine.settle()
+            engine.take_changes()
+            self._generations += 1
+            self._generation = Generation.of_engine(self._generations, engine, self._catalog)
+        return self._generation

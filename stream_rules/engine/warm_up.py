@@ -1,0 +1,22 @@
+"""Compiles what a tick needs, so that the first real one is as quick as any."""
+
+from itertools import combinations
+
+from stream_rules.catalog.item_map import ItemMap
+from stream_rules.engine.core import Engine
+from stream_rules.events.intake import Intake
+from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.window.spec import WindowSpec
+
+
+def warm_up() -> None:
+    """Run a small shop through ticks and a rerun."""
+    engine = Engine(WindowSpec.parse(30), MiningOptions(), ItemMap())
+    for now in range(1, 4):
+        intake = Intake(now)
+        for items in combinations("abcdef", 3):
+            intake.add_object({"items": items}, "", 0)
+            intake.add_object({"type": "view", "visitor": items[0], "items": items}, "", 0)
+        engine.add(intake.finish().batch, now)
+        engine.tick(now)
+        engine.tallies["bought"].rerun_now()

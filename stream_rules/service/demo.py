@@ -1,0 +1,73 @@
+"""Feeds a simulated shop to a service, or to Kafka."""
+
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from threading import Event
+from typing import Any
+
+from stream_rules.base.errors import BadInput
+from stream_rules.catalog.edits import put_products
+from stream_rules.events.batch import Parsed
+from stream_rules.events.intake import Intake
+from stream_rules.service import clock
+from stream_rules.service.runtime import Service
+from stream_rules.sources.kafka.connection import KafkaUnavailable
+from stream_rules.sources.kafka.options import KafkaOptions
+from stream_rules.sources.kafka.producer import Producer
+from stream_rules.sources.simulated import SimulatedShop
+from stream_rules.store.backend import StoreUnavailable, Write
+from stream_rules.store.shop import IMPORTS
+
+_SOURCE = "simulated"
+_PAUSE_SECONDS = 0.25
+
+
+def load(shop: SimulatedShop, service: Service) -> None:
+    """Store the history and the catalogue, but never among real events."""
+    store = service.shop
+    if store.meta().number("appended") and not store.backend.fields(IMPORTS, [_SOURCE]):
+        raise BadInput(
+            f"{store.backend.description} holds real events: give the demo another --store or --shop"
+        )
+    history = Parsed(shop.history(), lambda row: (_SOURCE, row))
+    service.ingester.store(history, _SOURCE, Write(fields={IMPORTS: {_SOURCE: "1"}}))
+    products = (
+        {
+            "id": one.id,
+            "name": one.name,
+            "price": one.price,
+            "categories": [one.department, one.category],
+        }
+        for one in shop.products
+    )
+    store.edit_catalog(put_products(products).changes)
+
+
+def feed(shop: SimulatedShop, service: Service) -> None:
+    def store(events: list[dict[str, Any]]) -> None:
+        intake = Intake(clock.now())
+        intake.add_objects(events, _SOURCE)
+        service.ingester.store(intake.finish(), _SOURCE)
+
+    service.spawn("shoppers", partial(_live, shop, store))
+
+
+def produce(shop: SimulatedShop, options: KafkaOptions) -> None:
+    """Send the history, then live events until a signal comes."""
+    stop = Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    with Producer(options) as producer:
+        producer.send(shop.history())
+        _live(shop, producer.send, stop)
+
+
+def _live(shop: SimulatedShop, send: Callable[[list[dict[str, Any]]], object], stop: Event) -> None:
+    sent_until = shop.now
+    while not stop.wait(_PAUSE_SECONDS):
+        now = clock.now()
+        with suppress(StoreUnavailable, KafkaUnavailable):  # they go again with the next ones
+            if events := shop.live(sent_until, now):
+                send(events)
+            sent_until = now

@@ -1,0 +1,65 @@
+"""The routes of one service, put together behind the door."""
+
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from stream_rules.base.errors import StreamRulesError
+from stream_rules.service.runtime import Service
+from stream_rules.web import openapi
+from stream_rules.web.access import Access, Refusal
+from stream_rules.web.door import Door
+from stream_rules.web.routes import catalog, drift, events, listings, lookups, operations, pages
+from stream_rules.web.wire import Handler, error_reply
+
+
+def create_app(service: Service, access: Access) -> Door:
+    carts = lookups.LookupRoute(service, lookups.CartParameters, lookups.recommendations)
+    bundles = lookups.LookupRoute(service, lookups.BundleParameters, lookups.bundles)
+    service.lookup_count = lambda: carts.calls + bundles.calls
+    direct: dict[str, tuple[str, Handler]] = {
+        "/v1/recommendations": ("GET", carts),
+        "/v1/bundles": ("GET", bundles),
+        "/v1/events": ("POST", partial(events.post_events, service)),
+    }
+    return Door(access, direct, _framework(service, access))
+
+
+def _framework(service: Service, access: Access) -> FastAPI:
+    app = FastAPIOffline(
+        title="Stream Rules",
+        version=version("stream-rules"),
+        static_url="/docs-assets",
+        redoc_url=None,
+    )
+    app.state.service, app.state.secrets = service, access.secrets
+    for routes in (events, listings, drift, catalog, operations, pages):
+        app.include_router(routes.router)
+    app.mount("/static", GZipMiddleware(StaticFiles(directory=pages.STATIC), compresslevel=4))
+    for error in (Refusal, StreamRulesError, RequestValidationError):
+        app.add_exception_handler(error, _refuse)
+    derived = app.openapi
+
+    def spec() -> dict[str, Any]:
+        if not app.openapi_schema:
+            openapi.complete(derived())
+        return derived()
+
+    app.openapi = spec  # type: ignore[method-assign]
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        causes = (f"{one['loc'][-1]}: {one['msg']}" for one in error.errors()[:5])
+        error = Refusal(422, "; ".join(causes))
+    assert isinstance(error, Refusal | StreamRulesError)
+    status, body = error_reply(error)
+    headers = {"retry-after": "1"} if status == 503 else None
+    return Response(body, status, headers, "application/json")

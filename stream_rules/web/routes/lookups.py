@@ -1,0 +1,128 @@
+"""Recommendations and bundles."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, TypeVar
+from urllib.parse import parse_qsl
+
+import msgspec
+from msgspec import Meta
+
+from stream_rules.base.errors import BadInput
+from stream_rules.engine.generation import Generation
+from stream_rules.events.model import Kind
+from stream_rules.rules.cart import (
+    Answer,
+    BundleAnswer,
+    BundleItem,
+    CartQuery,
+    Recommendation,
+    Sort,
+)
+from stream_rules.service.runtime import Service
+from stream_rules.web.access import Caller, Refusal
+from stream_rules.web.waiting import current_generation
+from stream_rules.web.wire import Call, Reply, to_json
+
+_CACHE_BYTES = 128 << 20
+_ENTRY_BYTES = 200
+
+
+class CartParameters(msgspec.Struct, gc=False):
+    """What is bought together with an item, or with a cart."""
+
+    item: Annotated[list[str], Meta(description="An item's id; repeat it for a cart")] = []
+    limit: int = 10
+    kind: Kind = "bought"
+    fill: Annotated[bool, Meta(description="Let best sellers compete, to fill the list")] = False
+    sort: Sort = "score"
+    min_lift: float | None = None
+    min_confidence: float | None = None
+    category: Annotated[str | None, Meta(description="Only items of this category")] = None
+    exclude: Annotated[list[str], Meta(description="Items to leave out")] = []
+
+
+class BundleParameters(msgspec.Struct, gc=False):
+    """Pairs of items that are bought together with this one."""
+
+    item: Annotated[list[str], Meta(min_length=1, max_length=1)]
+    limit: int = 10
+    kind: Kind = "bought"
+    exclude: Annotated[list[str], Meta(description="Items to leave out")] = []
+
+
+P = TypeVar("P", CartParameters, BundleParameters)
+
+
+def recommendations(generation: Generation, asked: CartParameters, in_public: bool) -> Any:
+    if not asked.item and not asked.fill:
+        raise BadInput("give at least one item, as in ?item=A&item=B")
+    # A filter by a measure would give the counts away, one guess at a time.
+    if in_public and (asked.sort, asked.min_lift, asked.min_confidence) != ("score", None, None):
+        raise Refusal(403, "a storefront may not use sort, min_lift or min_confidence")
+    query = CartQuery(
+        tuple(asked.item),
+        asked.limit,
+        asked.fill,
+        asked.sort,
+        asked.min_lift,
+        asked.min_confidence,
+        asked.category,
+        tuple(asked.exclude),
+    )
+    answer: Answer = generation.lookup(asked.kind).recommend(query)
+    return {"recommendations": list(map(_shown, answer.recommendations))} if in_public else answer
+
+
+def bundles(generation: Generation, asked: BundleParameters, in_public: bool) -> Any:
+    lookup = generation.lookup(asked.kind)
+    answer: BundleAnswer = lookup.bundles(asked.item[0], asked.limit, asked.exclude)
+    return {"bundles": [{"items": one.items} for one in answer.bundles]} if in_public else answer
+
+
+def _shown(row: Recommendation) -> BundleItem:
+    return BundleItem(row.item, row.name, row.image, row.url, row.price)
+
+
+class LookupRoute(Generic[P]):
+    """Keeps each answer's JSON for as long as its generation is the current one."""
+
+    def __init__(
+        self, service: Service, parameters: type[P], answer: Callable[[Generation, P, bool], Any]
+    ) -> None:
+        self.calls = 0
+        self._service = service
+        self._parameters: type[P] = parameters
+        self._answer: Callable[[Generation, P, bool], Any] = answer
+        self._generation: Generation | None = None
+        self._bodies: dict[tuple[bytes, bool], bytes] = {}
+        self._bytes = 0
+
+    async def __call__(self, call: Call) -> Reply:
+        service, in_public = self._service, call.caller is Caller.STOREFRONT
+        self.calls += 1
+        if service.follower.generation is not self._generation or self._bytes > _CACHE_BYTES:
+            self._generation = await current_generation(service)
+            self._bodies, self._bytes = {}, 0
+        body = self._bodies.get((call.query, in_public))
+        if body is None:
+            body = self._bodies[call.query, in_public] = self._open_body(call.query, in_public)
+            self._bytes += len(call.query) + len(body) + _ENTRY_BYTES
+        return 200, b'%b,"age_seconds":%r}' % (body, service.age())
+
+    def _open_body(self, query: bytes, in_public: bool) -> bytes:
+        """The JSON without its closing brace. In public, generations would count the orders."""
+        assert self._generation
+        body = to_json(self._answer(self._generation, self._parse(query), in_public))[:-1]
+        return body if in_public else b'%b,"generation":%d' % (body, self._generation.number)
+
+    def _parse(self, query: bytes) -> P:
+        given: dict[str, Any] = {}
+        for name, value in parse_qsl(query.decode(errors="replace")):
+            if name in ("item", "exclude"):
+                given.setdefault(name, []).append(value)
+            else:
+                given[name] = value
+        try:
+            return msgspec.convert(given, self._parameters, strict=False)
+        except msgspec.ValidationError as error:
+            raise BadInput(f"a parameter is wrong: {str(error)[:300]}") from None

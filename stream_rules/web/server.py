@@ -1,0 +1,47 @@
+"""Runs a service's routes on a socket, until a signal or a failing role stops them."""
+
+import gc
+import signal
+import socket
+import sys
+
+import uvicorn
+
+from stream_rules.service.runtime import Service
+from stream_rules.web.access import Access
+from stream_rules.web.app import create_app
+
+_DRAIN_SECONDS = 5
+# A lookup waits this long for the GIL while the engine's thread has it.
+_SWITCH_SECONDS = 0.0005
+
+
+class Server(uvicorn.Server):
+    def __init__(self, service: Service, access: Access) -> None:
+        config = uvicorn.Config(
+            create_app(service, access),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,  # a query may hold a webhook's secret
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        super().__init__(config)
+        self._service = service
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) or self._service.stop.is_set()
+
+
+def serve(service: Service, access: Access, listener: socket.socket) -> None:
+    server = Server(service, access)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # the libraries' objects would make each full collection a pause of 100 ms
+    # uvicorn sends itself the signal again when it is done, and the roles must yet stop.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: service.stop.set())
+    server.run([listener])

@@ -1,0 +1,35 @@
+"""Requests that need a role, or have to wait for the service's threads."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from stream_rules.engine.generation import Generation
+from stream_rules.service.runtime import Role, Service
+from stream_rules.web.access import Refusal
+
+_LONGEST_WAIT_SECONDS = 120
+
+
+def require_role(service: Service, role: Role) -> None:
+    if role not in service.roles:
+        raise Refusal(404, f"this process was started without the role {role}")
+
+
+async def until(service: Service, condition: Callable[[], bool]) -> bool:
+    """False if the service stops, loses its store or takes too long."""
+    started = time.monotonic()
+    while not condition():
+        waited = time.monotonic() - started
+        if waited > _LONGEST_WAIT_SECONDS or service.stop.is_set() or service.store_error:
+            return False
+        await asyncio.sleep(min(0.002 + waited / 10, 0.05))
+    return True
+
+
+async def current_generation(service: Service) -> Generation:
+    """Waits out the first load, as an empty answer would be a wrong one."""
+    require_role(service, "server")
+    if not await until(service, lambda: service.can_answer):
+        raise Refusal(503, service.store_error or "the counts are still being loaded")
+    return service.follower.generation

@@ -1,0 +1,56 @@
+"""Requests and replies as ASGI has them, for the routes that cannot afford a framework."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive
+
+from stream_rules.base.errors import BadInput, StreamRulesError
+from stream_rules.web.access import Caller, Refusal
+
+RETRY_AFTER = (b"retry-after", b"1")
+
+
+@dataclass(slots=True)
+class Call:
+    """A request whose caller may make it."""
+
+    caller: Caller
+    query: bytes
+    headers: dict[str, str]
+    receive: Receive
+
+
+Reply = tuple[int, bytes]  # a status and JSON
+Handler = Callable[[Call], Awaitable[Reply]]
+
+
+def error_reply(error: Refusal | StreamRulesError) -> Reply:
+    if isinstance(error, Refusal):
+        status, detail = error.status, error.detail
+    else:
+        status, detail = 422 if isinstance(error, BadInput) else 503, str(error)
+    return status, to_json({"detail": detail.encode(errors="replace").decode()})
+
+
+def to_json(value: Any) -> bytes:
+    return msgspec.json.encode(value)
+
+
+async def read_body(receive: Receive, headers: dict[str, str], limit: int) -> bytes:
+    """Refuses as soon as the body is known to be longer than `limit`."""
+    if headers.get("content-encoding", "identity") != "identity":
+        raise Refusal(415, "send the body uncompressed, with no Content-Encoding")
+    parts, length, promised = [], 0, int(headers.get("content-length", 0))
+    while max(length, promised) <= limit:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        length += len(parts[-1])
+        if not message.get("more_body") and length <= limit:
+            return b"".join(parts)
+    raise Refusal(413, f"the body is longer than {limit >> 20} MiB: send it in parts")

@@ -1,0 +1,72 @@
+"""More server processes on one socket. Each follows the store by itself."""
+
+import logging
+import multiprocessing
+import socket
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
+from threading import Event
+
+from stream_rules.service.monitoring import AlertOptions, watch_drift
+from stream_rules.service.runtime import Role, Service
+from stream_rules.service.settings import EngineSettings
+from stream_rules.store.shop import Shop
+from stream_rules.web.access import Access
+from stream_rules.web.server import serve
+
+log = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 0.5
+_STOP_SECONDS = 6
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker is given. It is pickled."""
+
+    open_shop: Callable[[], AbstractContextManager[Shop]]
+    settings: EngineSettings
+    roles: frozenset[Role]
+    alerts: AlertOptions
+    access: Access
+    listener: socket.socket
+    start_logging: Callable[[], None]
+
+
+def keep_running(plan: Plan, total: int, stop: Event) -> None:
+    """Start `total` workers, and another for each that dies."""
+    workers = [_start(plan) for _ in range(total)]
+    while workers and not stop.wait(_CHECK_SECONDS):
+        for place, worker in enumerate(workers):
+            if not worker.is_alive():
+                log.warning("a worker ended", extra={"exit_code": worker.exitcode})
+                workers[place] = _start(plan)
+    for worker in workers:
+        worker.terminate()
+    for worker in workers:
+        worker.join(_STOP_SECONDS)
+
+
+def _start(plan: Plan) -> BaseProcess:
+    worker = multiprocessing.get_context("spawn").Process(target=_work, args=(plan,), daemon=True)
+    worker.start()
+    return worker
+
+
+def _work(plan: Plan) -> None:
+    plan.start_logging()
+    with plan.open_shop() as shop, Service(shop, plan.settings, plan.roles) as service:
+        service.spawn("parent", _stop_with_parent)
+        watch_drift(service, plan.alerts)
+        # Until it is loaded, the others take the connections.
+        if service.wait_until_ready():
+            serve(service, plan.access, plan.listener)
+
+
+def _stop_with_parent(stop: Event) -> None:
+    parent = multiprocessing.parent_process()
+    while not stop.wait(_CHECK_SECONDS):
+        if not (parent and parent.is_alive()):
+            stop.set()

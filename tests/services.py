@@ -1,0 +1,58 @@
+"""The service for tests and benchmarks: in this process, or as a process of its own."""
+
+import sys
+from contextlib import closing, contextmanager
+
+import httpx
+from starlette.testclient import TestClient
+
+from stream_rules.service.runtime import ROLES, Service
+from stream_rules.service.settings import EngineSettings
+from stream_rules.store.opening import open_backend
+from stream_rules.store.shop import Shop
+from stream_rules.web.access import Access, Secrets
+from stream_rules.web.app import create_app
+from tests.servers import Server
+
+
+@contextmanager
+def opened(location, shop="default"):
+    with closing(open_backend(str(location), shop)) as backend:
+        yield Shop(backend)
+
+
+@contextmanager
+def running(location, roles=ROLES, secrets=None, origins=(), shop="default", **options):
+    """An HTTP client of a service in this process, which is its attribute `service`."""
+    settings = EngineSettings.from_options(**options)
+    with opened(location, shop) as store, Service(store, settings, roles) as service:
+        assert service.wait_until_ready()
+        app = create_app(service, Access(Secrets(**secrets or {}), "127.0.0.1", origins))
+        client = TestClient(app, "http://127.0.0.1:8000")
+        client.service = service
+        yield client
+
+
+class ServiceProcess(Server):
+    """`stream-rules` with these arguments, such as "serve", "--store", PATH."""
+
+    def __init__(self, folder, *arguments, **environment):
+        super().__init__(folder)
+        self.arguments = list(map(str, arguments))
+        self.environment |= environment
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+
+    def command(self):
+        return [sys.executable, "-m", "stream_rules", *self.arguments, "--port", str(self.port)]
+
+    def is_ready(self):
+        try:
+            return self.http.get("/readyz", timeout=1).status_code == 200
+        except httpx.TransportError:
+            return False
+
+    def memory(self, field="VmHWM"):
+        """Bytes: by default the most that it has held."""
+        with open(f"/proc/{self.process.pid}/status") as lines:
+            return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
