@@ -1,17 +1,61 @@
 """Files into the store, or onto a Kafka topic."""
 
-from stream_rules.cli.options import EngineGroup, Files, ReadingGroup, StoreGroup
-from stream_rules.cli.terminal import say, working
+from functools import partial
+from pathlib import Path
+
+from stream_rules.cli.options import EngineGroup, Files, KafkaGroup, ReadingGroup, StoreGroup
+from stream_rules.cli.terminal import counted, say, working
+from stream_rules.sources.files.options import ReadOptions
+from stream_rules.sources.kafka.options import KafkaOptions
 
 
-def ingest(files: Files, store: StoreGroup, engine: EngineGroup, reading: ReadingGroup) -> None:
-    """Add order files to the store. Feeding a file or an order twice counts it once."""
-    from stream_rules.service import offline
+def ingest(
+    files: Files, store: StoreGroup, engine: EngineGroup, reading: ReadingGroup, kafka: KafkaGroup
+) -> None:
+    """Add order files to the store, or with --kafka to a topic. An order counts only once."""
+    if brokers := kafka.options():
+        _produce(files, reading.options(), brokers)
+    else:
+        _store(files, reading.options(), store, engine)
+
+
+def _store(files: list[Path], options: ReadOptions, store: StoreGroup, engine: EngineGroup) -> None:
+    from stream_rules.service import clock, offline
     from stream_rules.service.importing import import_files
     from stream_rules.service.ingester import Ingester
+    from stream_rules.sources.files.content import find_files
 
+    # A mistyped path or option should leave no new store behind.
+    files, _ = find_files(files), engine.settings()
     with store.open() as shop, working("Reading files") as report:
         settings = offline.settings_for(shop, engine.given())
-        say(import_files(shop, Ingester(shop), files, reading.options(), report).summary)
+        imported = import_files(shop, Ingester(shop), files, options, report)
+        say(imported.summary)
         report("Counting", 0, 0)
         offline.catch_up(shop, settings)
+        meta = shop.meta()
+        if meta.has_engine(clock.now()) and settings != offline.settings_for(shop, {}):
+            say("A service is running on this store, and its own counting options hold.")
+        window = meta.progress.description
+        held = [counted(window["baskets"], "basket")]
+        if sessions := window["viewed"]["baskets"]:
+            held.append(counted(sessions, "session"))
+        say(
+            f"Stored {counted(imported.accepted, 'event')} in {shop.backend.description}, "
+            f"whose window now holds {' and '.join(held)}.",
+            "To see what was rejected: stream-rules rejected" if imported.rejected else None,
+        )
+
+
+def _produce(files: list[Path], options: ReadOptions, brokers: KafkaOptions) -> None:
+    from stream_rules.service import clock
+    from stream_rules.sources.files.reader import read_files
+    from stream_rules.sources.kafka.producer import Producer
+
+    with working("Reading files") as report:
+        reading = read_files(files, options, clock.now(), partial(report, "Reading files"))
+        say(reading.summary)
+        report("Sending events", 0, 0)
+        with Producer(brokers) as producer:
+            sent = producer.send(reading.parsed.batch)
+    say(f"Sent {counted(sent, 'event')} to the topic {producer.topic}.")

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from stream_rules.base.errors import BadInput
 from stream_rules.cli.commands import VARIABLE_PREFIX, argument, option
 from stream_rules.sources.files.options import DateOrder, ReadOptions, Shape
 from stream_rules.sources.kafka.options import (
@@ -27,7 +28,9 @@ _FILES = argument(
 )
 Files = Annotated[list[Path], _FILES]
 OptionalFiles = Annotated[list[Path] | None, _FILES]
-KindOption = Annotated[Literal["bought", "viewed"], option("Count orders, or sessions of clicks.")]
+_KIND = option("bought (orders) or viewed (sessions of clicks).", metavar="KIND")
+KindOption = Annotated[Literal["bought", "viewed"], _KIND]
+FoundKindOption = Annotated[Literal["bought", "viewed"] | None, _KIND]  # unset: what the files hold
 
 _store = partial(option, panel="Store")
 _counting = partial(option, panel="Counting")
@@ -45,12 +48,22 @@ class StoreGroup:
 
     @contextmanager
     def open(self, *, create: bool = True) -> Iterator["Shop"]:
+        """Unless `create`, a store or a shop that does not exist is bad input."""
         from stream_rules.store.opening import open_backend
         from stream_rules.store.shop import Shop
 
         backend = open_backend(self.store, self.shop, volatile=self.volatile, create=create)
         with closing(backend):
+            if not create and not any(backend.names()):
+                raise BadInput(
+                    f"{backend.description} holds nothing of the shop {self.shop!r}: "
+                    "check --store and --shop, or add orders with `stream-rules ingest`"
+                )
             yield Shop(backend)
+
+    def read(self) -> AbstractContextManager["Shop"]:
+        """For a command that writes nothing, and so can lose nothing."""
+        return replace(self, volatile=True).open(create=False)
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,9 @@ class ThresholdGroup:
         int | None, _counting("The most items in an itemset or a rule.", metavar="N")
     ] = None
 
+    def thresholds(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(ThresholdGroup)}
+
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
@@ -74,7 +90,10 @@ class ThresholdGroup:
 class CountingGroup(ThresholdGroup):
     window: Annotated[
         str | None,
-        _counting("Which baskets count: a duration (90d), a number (50000), all or auto."),
+        _counting(
+            "Which baskets count: a duration (90d), a number (50000), all or auto.",
+            metavar="WINDOW",
+        ),
     ] = None
 
 
@@ -97,7 +116,17 @@ _column = partial(_reading, metavar="COLUMN")
 
 
 @dataclass(frozen=True)
-class ReadingGroup:
+class TextGroup:
+    separator: Annotated[str | None, _reading("A character, tab or space.", metavar="CHAR")] = None
+    encoding: Annotated[str, _reading("Such as cp1252 or utf-16.", metavar="NAME")] = "utf-8"
+    sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None
+
+    def options(self, **more: Any) -> ReadOptions:
+        return ReadOptions(**asdict(self) | more)
+
+
+@dataclass(frozen=True)
+class ReadingGroup(TextGroup):
     basket_column: Annotated[
         list[str] | None, _column("What makes a basket, by name or number. Repeat to combine.")
     ] = None
@@ -109,17 +138,13 @@ class ReadingGroup:
         Shape,
         _reading("auto, lines, baskets, one-hot, attributes, clicks or events.", metavar="NAME"),
     ] = "auto"
-    separator: Annotated[str | None, _reading("A character, tab or space.", metavar="CHAR")] = None
-    encoding: Annotated[str, _reading("Such as cp1252 or utf-16.", metavar="NAME")] = "utf-8"
     date_order: Annotated[
         DateOrder | None, _reading("day-first or month-first, for 01/02/2026.", metavar="ORDER")
     ] = None
-    sheet: Annotated[str | None, _reading("The sheet of a workbook.", metavar="NAME")] = None
     bins: Annotated[int, _reading("Ranges for an attribute table's numbers.", metavar="N")] = 4
 
     def options(self, **more: Any) -> ReadOptions:
-        columns = tuple(self.basket_column or ())
-        return ReadOptions(**asdict(self) | {"basket_column": columns} | more)
+        return super().options(basket_column=tuple(self.basket_column or ()), **more)
 
 
 _file = partial(_kafka, metavar="FILE")
@@ -136,7 +161,10 @@ class KafkaGroup:
             f"events if unset. Repeatable. Formats: {', '.join(FORMATS)}.", metavar="NAME[:FORMAT]"
         ),
     ] = None
-    kafka_group: Annotated[str, _kafka("The consumer group.", metavar="NAME")] = KafkaOptions.group
+    kafka_group: Annotated[
+        str | None,
+        _kafka("The consumer group. If unset, one for this shop and store.", metavar="NAME"),
+    ] = None
     kafka_security_protocol: Annotated[
         str, _kafka(", ".join(SECURITY_PROTOCOLS) + ".", metavar="NAME")
     ] = KafkaOptions.security_protocol

@@ -15,8 +15,13 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def say(message: str) -> None:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def say(*messages: str | None) -> None:
+    for message in filter(None, messages):
+        print(printable_lines(message), file=sys.stderr, flush=True)
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,7 +4,7 @@ from stream_rules.base.errors import BadInput
 from stream_rules.service import clock
 from stream_rules.service.follower import CatalogFollower
 from stream_rules.store import formats
-from stream_rules.store.backend import START, HistoryChanged, Write
+from stream_rules.store.backend import START, HistoryChanged, Replacement, Write
 from stream_rules.store.formats import CatalogBlock, Progress
 from stream_rules.store.shop import (
     CATALOG,
@@ -22,8 +22,6 @@ _ENGINE_FIELDS = ("engine", "heartbeat")
 
 def copy_shop(source: Shop, target: Shop) -> None:
     """Copy all but the counts, which the next engine derives. Safe to run again after a failure."""
-    if not source.backend.names()[0]:
-        raise BadInput(f"{source.backend.description} holds nothing of this shop")
     _check_is_free(target)
     source.meta()
     # Hashes go first: the log that follows then holds all that their offsets say it does.
@@ -32,7 +30,7 @@ def copy_shop(source: Shop, target: Shop) -> None:
         for name in source.backend.names()[1]
         if name != META and not name.startswith(ITEM_COUNTS)
     }
-    target.backend.write(Write(fields={META: {"incomplete": "1"}}))
+    _start_afresh(target)
     for log in (EVENTS, REJECTED):
         _copy_log(source, target, log)
     catalog = CatalogFollower(source)
@@ -57,6 +55,15 @@ def _check_is_free(target: Shop) -> None:
         )
 
 
+def _start_afresh(target: Shop) -> None:
+    """Mark the target as unfinished, and blank what an earlier attempt or an idle engine left."""
+    logs, hashes = target.backend.names()
+    blanks = [Replacement(log, 1, target.backend.head(log), b"") for log in logs]
+    target.backend.write(
+        Write(clear=hashes, fields={META: {"incomplete": "1"}}, replacements=blanks)
+    )
+
+
 def _copy_log(source: Shop, target: Shop, log: str) -> None:
     cursor, end = START, source.backend.head(log).position
     while cursor.position < end:
@@ -69,5 +76,6 @@ def _copy_log(source: Shop, target: Shop, log: str) -> None:
         if not blocks:
             raise BadInput(f"{source.backend.description} was rolled back during the copy")
         for block in blocks:
-            target.backend.write(Write(appends={log: block.data}))
+            if block.data:
+                target.backend.write(Write(appends={log: block.data}))
         cursor = blocks[-1].cursor

@@ -1,18 +1,20 @@
 """A store from the command line, whether or not a service is running on it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stream_rules.engine.core import Engine
+from stream_rules.catalog.catalog import Catalog
 from stream_rules.engine.generation import Generation
 from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import KINDS, Kind
+from stream_rules.mining.thresholds import Thresholds
 from stream_rules.service import clock
 from stream_rules.service.follower import CatalogFollower, Follower
-from stream_rules.service.runtime import Service
 from stream_rules.service.settings import EngineSettings
+from stream_rules.service.status import StoreState, describe
 from stream_rules.store.backend import HistoryChanged
 from stream_rules.store.formats import EventBlock
-from stream_rules.store.shop import EVENTS, LogReader, Shop
+from stream_rules.store.shop import EVENTS, LogReader, Shop, item_counts_hash
 
 
 def settings_for(shop: Shop, given: Mapping[str, Any]) -> EngineSettings:
@@ -28,29 +30,83 @@ def settings_for(shop: Shop, given: Mapping[str, Any]) -> EngineSettings:
 
 def catch_up(shop: Shop, settings: EngineSettings) -> None:
     """Return once the stored counts cover the log: wait for the engine, or be it for a while."""
+    from stream_rules.service.runtime import Service
+
     with Service(shop, settings, ["engine"]) as service:
         service.wait_until_ready()
 
 
 def read_generation(shop: Shop, given: Mapping[str, Any]) -> Generation:
     """The stored counts or, where those are behind or of other settings, a count of the log."""
-    meta, settings = shop.meta(), settings_for(shop, given)
-    is_stalled = shop.lag(meta) and not meta.has_engine(clock.now())
-    stored = settings_for(shop, {})
-    if not is_stalled and (settings.window, settings.mining) == (stored.window, stored.mining):
-        follower = Follower(shop)
-        follower.poll()
-        return follower.generation
-    catalog = CatalogFollower(shop)
-    catalog.poll()
-    engine = Engine(settings.window, settings.mining, catalog.catalog.item_map, meta.floors)
+    settings, stored = settings_for(shop, given), settings_for(shop, {})
+    if _is_stalled(shop) or (settings.window, settings.mining) != (stored.window, stored.mining):
+        return _count_log(shop, settings)
+    follower = Follower(shop)
+    follower.poll()
+    return follower.generation
+
+
+def stored_counts_cover(shop: Shop, given: Mapping[str, Any], kind: Kind) -> bool:
+    """Whether every itemset that these options ask for is among the stored ones."""
+    description = shop.meta().progress.description
+    if _is_stalled(shop) or "thresholds" not in description:
+        return False
+    counted = description if kind == "bought" else description[kind]
+    held, asked = Thresholds(**counted["thresholds"]), settings_for(shop, given)
+    least, length = asked.mining.given_count(counted["baskets"]), asked.mining.max_length or 0
+    return (
+        asked.window == settings_for(shop, {}).window
+        and held.allows(length)
+        and (least is None or least >= held.min_count(length))
+    )
+
+
+def read_status(shop: Shop) -> dict[str, Any]:
+    """As `/v1/status`, with the window that `read_generation` answers from."""
+    state = StoreState.of(shop)
+    status = describe(state, state.meta.progress, clock.now())
+    if _is_stalled(shop):
+        status |= _count_log(shop, settings_for(shop, {})).description
+    return status
+
+
+def read_catalog(shop: Shop) -> Catalog:
+    follower = CatalogFollower(shop)
+    follower.poll()
+    return follower.catalog
+
+
+def edit_catalog(shop: Shop, changes: Mapping[str, str | None]) -> Catalog:
+    """Return the catalogue as it was. If no engine runs, do the recount that the edit needs."""
+    before = read_catalog(shop)
+    if changes:
+        shop.edit_catalog(changes)
+    if before.updated(changes).item_map != before.item_map and shop.meta().number("appended"):
+        catch_up(shop, settings_for(shop, {}))
+    return before
+
+
+def uncounted(shop: Shop, items: Sequence[str]) -> list[str]:
+    """Those of the items that have no stored count of any kind."""
+    found = [shop.backend.fields(item_counts_hash(kind), items) for kind in KINDS]
+    return [item for item in items if not any(item in counts for counts in found)]
+
+
+def _is_stalled(shop: Shop) -> bool:
+    meta = shop.meta()
+    return bool(shop.lag(meta)) and not meta.has_engine(clock.now())
+
+
+def _count_log(shop: Shop, settings: EngineSettings) -> Generation:
+    from stream_rules.engine.core import Engine
+
+    catalog = read_catalog(shop)
+    engine = Engine(settings.window, settings.mining, catalog.item_map, shop.meta().floors)
     for batch in read_log(shop):
         engine.add(batch, clock.now())
     engine.tick(clock.now())
     engine.settle()
-    return Generation(
-        0, engine.counts, engine.vocabulary, engine.names, catalog.catalog, engine.describe()
-    )
+    return Generation(0, engine.counts, engine.vocabulary, engine.names, catalog, engine.describe())
 
 
 def read_log(shop: Shop) -> list[EventBatch]:

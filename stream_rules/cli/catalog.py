@@ -1,0 +1,96 @@
+"""Load, show and remove products' names, links, prices, stock, variants and categories."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from stream_rules.base.errors import BadInput
+from stream_rules.cli.commands import argument, option
+from stream_rules.cli.options import StoreGroup, TextGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.stored import edit_catalog, read_catalog
+from stream_rules.cli.terminal import counted, say
+from stream_rules.sources.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from stream_rules.catalog.edits import ProductEdits
+
+_REASONS_SHOWN = 5
+
+
+def catalog_load(
+    file: Annotated[Path, argument("A table with a row for each product.", "FILE")],
+    store: StoreGroup,
+    text: TextGroup,
+    column: Annotated[
+        list[str] | None,
+        option("A field's column, such as id=Article. Repeatable.", metavar="FIELD=COLUMN"),
+    ] = None,
+) -> None:
+    """Add or change products. An empty cell leaves its field as it is."""
+    if not all("=" in pair for pair in column or ()):
+        raise BadInput("--column takes FIELD=COLUMN, such as id=Article")
+    edits = read_products(file, text.options(), dict(pair.split("=", 1) for pair in column or ()))
+    with store.open() as shop:
+        edit_catalog(shop, edits.changes)
+    say(f"Loaded {counted(edits.accepted, 'product')}.")
+
+
+def catalog_show(
+    store: StoreGroup,
+    output: OutputGroup,
+    items: Annotated[list[str] | None, argument("Ids. If none, all products.", "ITEM...")] = None,
+) -> None:
+    """List products, in a form that `catalog load` reads."""
+    import polars as pl
+
+    catalog = read_catalog(store, output)
+    products = list(map(_flat, filter(None, map(catalog.product, items or catalog.product_ids()))))
+    columns = {"id": str, "name": str, "image": str, "url": str, "price": float, "stock": str}
+    output.write(
+        [pl.DataFrame(products, columns | {"parent": str, "categories": str})],
+        lambda frame: frame.rename(str.capitalize).to_dicts(),
+    )
+    missing = [item for item in items or () if not catalog.product(item)]
+    say(f"Not in the catalogue: {', '.join(missing)}." if missing else None)
+    say(None if products or items else "The catalogue has no products.")
+    output.tell_total(len(products), "product")
+
+
+def catalog_remove(
+    items: Annotated[list[str], argument("The products' ids.", "ITEM...")], store: StoreGroup
+) -> None:
+    """Forget products' details. Their counts, hides and pins stay."""
+    from stream_rules.catalog.edits import delete_product
+
+    changes = {key: None for item in items for key in delete_product(item)}
+    with store.open(create=False) as shop:
+        before = edit_catalog(shop, changes)
+    say(f"Removed {counted(sum(bool(before.product(item)) for item in set(items)), 'product')}.")
+
+
+def read_products(
+    file: Path, options: ReadOptions, columns: Mapping[str, str] | None = None
+) -> "ProductEdits":
+    """Says which rows were left out. A file with no usable row is bad input."""
+    from stream_rules.catalog.sheet import put_sheet
+    from stream_rules.sources.files.reader import read_table
+
+    edits = put_sheet(read_table(file, options), columns)
+    reasons = [f"product {row['index'] + 1}: {row['reason']}" for row in edits.rejected]
+    if not edits.accepted:
+        raise BadInput("; ".join([f"{file} holds no usable product", *reasons[:1]]))
+    if reasons:
+        say(f"Left out {counted(len(reasons), 'row')} of {file}:")
+        say(*(f"  {reason}" for reason in reasons[:_REASONS_SHOWN]))
+    return edits
+
+
+def _flat(product: dict[str, Any]) -> dict[str, Any]:
+    stock = product.get("stock")
+    if stock is not None:
+        stock = ("yes" if stock else "no") if isinstance(stock, bool) else f"{stock:.15g}"
+    return product | {
+        "stock": stock,
+        "categories": " > ".join(product.get("categories", ())) or None,
+    }

@@ -1,0 +1,182 @@
+"""Recommendations from a store: for one cart, or for every item."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from stream_rules.base.errors import BadInput
+from stream_rules.cli.commands import argument, option
+from stream_rules.cli.options import CountingGroup, KindOption, StoreGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.rule_lists import MinConfidence, MinLift
+from stream_rules.cli.stored import read_counts
+from stream_rules.cli.tables import Figure, NameOf, Row, label, labels, percent
+from stream_rules.cli.terminal import say, working
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from stream_rules.engine.generation import Generation
+    from stream_rules.events.model import Kind
+    from stream_rules.rules.cart import CartQuery
+
+_LIST_LENGTH = 10
+_EXPORT_CHUNK = 2_000  # items
+_SOURCES = {"pinned": "pinned", "popular": "a best seller"}
+
+_rules = partial(option, panel="Rules")
+
+
+@dataclass(frozen=True)
+class LookupGroup:
+    fill: Annotated[bool, _rules("Let best sellers fill the list.")] = False
+    sort: Annotated[
+        Literal["score", "lift", "confidence"],
+        _rules("score, lift or confidence.", metavar="MEASURE"),
+    ] = "score"
+    min_lift: MinLift = None
+    min_confidence: MinConfidence = None
+    category: Annotated[str | None, _rules("Only from this category.", metavar="NAME")] = None
+    exclude: Annotated[
+        list[str] | None, _rules("Never suggest this item. Repeatable.", metavar="ITEM")
+    ] = None
+
+    def query(self, items: list[str], limit: int) -> "CartQuery":
+        from stream_rules.rules.cart import CartQuery
+
+        return CartQuery(tuple(items), limit, **asdict(self) | {"exclude": self.exclude or ()})
+
+
+def recommend(
+    store: StoreGroup,
+    counting: CountingGroup,
+    lookup: LookupGroup,
+    output: OutputGroup,
+    items: Annotated[
+        list[str] | None, argument("An item's id, or those of a cart.", "ITEM...")
+    ] = None,
+    kind: KindOption = "bought",
+    bundles: Annotated[bool, option("Suggest pairs that make a bundle with one item.")] = False,
+) -> None:
+    """Say what is bought with an item or a cart: ten suggestions, unless --limit is given."""
+    query = lookup.query(items or [], output.limit or _LIST_LENGTH)
+    if bundles and len(query.items) != 1:
+        raise BadInput("--bundles takes exactly one item")
+    if bundles and lookup != LookupGroup(exclude=lookup.exclude):
+        raise BadInput("of the rules' options, --bundles takes only --exclude")
+    generation = read_counts(store, counting, output)
+    (_write_bundles if bundles else _write_recommendations)(generation, kind, query, output)
+
+
+def export(
+    store: StoreGroup,
+    lookup: LookupGroup,
+    output: OutputGroup,
+    per_item: Annotated[int, option("Suggestions for each item.", metavar="N")] = _LIST_LENGTH,
+    kind: KindOption = "bought",
+) -> None:
+    """Write every item's recommendations as CSV, for a shop platform that takes uploads."""
+    import polars as pl
+
+    lookup.query([], per_item)  # so that a bad option is told before the store is read
+    if not output.format and not output.output:
+        output = replace(output, format="csv")
+    generation = read_counts(store, CountingGroup(), output)
+    finder, catalog = generation.lookup(kind), generation.catalog
+    counted = generation.vocabulary.ids[generation.counts_of(kind).item_counts.nonzero()[0]]
+    known = {*counted, *catalog.product_ids(), *catalog.pins}
+    items = sorted(filter(catalog.item_map.target, known))
+    total = 0
+
+    def frames() -> Iterator["pl.DataFrame"]:
+        nonlocal total
+        for start in range(0, max(len(items), 1), _EXPORT_CHUNK):
+            with working(f"Looking up items from {start + 1:,} of {len(items):,}"):
+                rows = [
+                    (item, generation.name_of(item) or item, rank, one.item, one.name, one.source)
+                    for item in items[start : start + _EXPORT_CHUNK]
+                    for answer in [finder.recommend(lookup.query([item], per_item))]
+                    for rank, one in enumerate(answer.recommendations, 1)
+                ]
+            total += len(rows)
+            columns = {"item": str, "name": str, "rank": int}
+            columns |= {"recommended": str, "recommended_name": str, "source": str}
+            yield pl.DataFrame(rows, columns, orient="row")
+
+    output.write(frames(), lambda frame: list(map(_export_row, frame.to_dicts())))
+    say(None if total else "No item has a recommendation.")
+    output.tell_total(total, "recommendation")
+
+
+def _write_recommendations(
+    generation: "Generation", kind: "Kind", query: "CartQuery", output: OutputGroup
+) -> None:
+    import msgspec
+    import polars as pl
+
+    answer = generation.lookup(kind).recommend(query)
+    columns: dict[str, Any] = {"item": str, "name": str, "score": float, "source": str}
+    columns |= {"antecedent": pl.List(pl.String), "count": int, "antecedent_count": int}
+    columns |= {"confidence": float, "lift": float, "image": str, "url": str, "price": float}
+    rows = msgspec.to_builtins(answer.recommendations)
+    if output.form == "jsonl":  # as over HTTP, with no key for what a row does not have
+        output.write_text([msgspec.json.Encoder().encode_lines(rows).decode()])
+    else:
+        replace(output, limit=query.limit).write(
+            [pl.DataFrame(rows, columns)],
+            lambda frame: [_advice_row(row, generation.name_of) for row in frame.to_dicts()],
+        )
+    _explain(answer.reason, generation, query)
+
+
+def _write_bundles(
+    generation: "Generation", kind: "Kind", query: "CartQuery", output: OutputGroup
+) -> None:
+    import msgspec
+    import polars as pl
+
+    answer = generation.lookup(kind).bundles(query.items[0], query.limit, query.exclude)
+    columns: dict[str, Any] = dict.fromkeys(["items", "names"], pl.List(pl.String))
+    columns |= {"count": int, "antecedent_count": int, "confidence": float, "lift": float}
+    rows = [
+        msgspec.structs.asdict(bundle)
+        | {"items": [one.item for one in bundle.items], "names": [one.name for one in bundle.items]}
+        for bundle in answer.bundles
+    ]
+    replace(output, limit=query.limit).write(
+        [pl.DataFrame(rows, columns)],
+        lambda frame: [
+            {"Add both": " + ".join(map(label, row["items"], row["names"])), **_evidence(row)}
+            for row in frame.to_dicts()
+        ],
+    )
+    _explain(answer.reason, generation, query)
+
+
+def _explain(reason: str | None, generation: "Generation", query: "CartQuery") -> None:
+    if reason:
+        say(f"No recommendations: {reason}.")
+    if reason and generation.names and not generation.vocabulary.code_of.keys() & set(query.items):
+        say("Items go by their ids. To find one: stream-rules items --search TEXT")
+
+
+def _advice_row(row: dict[str, Any], name_of: NameOf) -> Row:
+    why = _SOURCES.get(row["source"]) or labels(row["antecedent"], name_of)
+    if row["source"] == "category":
+        why += ", of the same category"
+    return {"Suggestion": label(row["item"], row["name"]), "Because of": why, **_evidence(row)}
+
+
+def _evidence(row: dict[str, Any]) -> Row:
+    together = row["count"] and Figure(f"{row['count']:,} of {row['antecedent_count']:,}")
+    return {"Baskets": together, "Confidence": percent(row["confidence"]), "Lift": row["lift"]}
+
+
+def _export_row(row: dict[str, Any]) -> Row:
+    return {
+        "Item": label(row["item"], row["name"]),
+        "Rank": row["rank"],
+        "Suggestion": label(row["recommended"], row["recommended_name"]),
+        "Source": row["source"],
+    }

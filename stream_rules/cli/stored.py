@@ -1,0 +1,44 @@
+"""What the commands that read or change a store have in common."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from stream_rules.cli.options import CountingGroup, StoreGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.terminal import working
+
+if TYPE_CHECKING:
+    from stream_rules.catalog.catalog import Catalog
+    from stream_rules.engine.generation import Generation
+    from stream_rules.events.model import Kind
+    from stream_rules.store.shop import Shop
+
+
+def read_counts(
+    store: StoreGroup, counting: CountingGroup, output: OutputGroup, filtered: "Kind | None" = None
+) -> "Generation":
+    """A caller that filters a kind by the thresholds gets the stored counts, if those hold all."""
+    from stream_rules.service import offline
+
+    output.protect(store.store)
+    with store.read() as shop, working("Reading the counts"):
+        given = counting.given()
+        if filtered and offline.stored_counts_cover(shop, given, filtered):
+            given = {}
+        return offline.read_generation(shop, given)
+
+
+def read_catalog(store: StoreGroup, output: OutputGroup) -> "Catalog":
+    from stream_rules.service import offline
+
+    output.protect(store.store)
+    with store.read() as shop:
+        return offline.read_catalog(shop)
+
+
+def edit_catalog(shop: "Shop", changes: Mapping[str, str | None]) -> "Catalog":
+    """Return the catalogue as it was before."""
+    from stream_rules.service import offline
+
+    with working("Changing the catalogue"):
+        return offline.edit_catalog(shop, changes)

@@ -1,0 +1,74 @@
+"""Tables for people. Every cell is plain text, whatever it holds."""
+
+import io
+import math
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+
+from stream_rules.cli.terminal import printable
+
+Row = Mapping[str, object]  # by heading; a heading of blanks is not shown
+NameOf = Callable[[str], str | None]
+
+_UNWRAPPED = 100_000  # so that a row that is piped or saved stays on one line
+
+
+class Figure(str):
+    """Text that lines up on the right, as numbers do."""
+
+
+def percent(share: float | None) -> Figure | None:
+    if share is None:
+        return None
+    decimals = max(1, 1 - math.floor(math.log10(abs(share) * 100))) if share else 0
+    return Figure(f"{share:.{decimals}%}")
+
+
+def moment(time: str | None) -> str | None:
+    """An ISO time, to the second."""
+    return time and f"{time[:10]} {time[11:19]} UTC"
+
+
+def label(item: str, name: str | None) -> str:
+    return f"{name} ({item})" if name and name != item else item
+
+
+def labels(items: Iterable[str], name_of: NameOf) -> str:
+    return " + ".join(label(item, name_of(item)) for item in items)
+
+
+def facts(values: Mapping[str, object]) -> list[Row]:
+    """A row for each value that is not None."""
+    return [{"": name, " ": _text(value)} for name, value in values.items() if value is not None]
+
+
+def render(rows: list[Row], on_terminal: bool) -> str:
+    """Columns with nothing in them are left out."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    headings = [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)]
+    table = Table(box=None, pad_edge=False, show_header=any(map(str.strip, headings)))
+    for name in headings:
+        is_figure = any(isinstance(row[name], int | float | Figure) for row in rows)
+        table.add_column(
+            Text(printable(name)),
+            justify="right" if is_figure else "left",
+            no_wrap=is_figure,
+            overflow="fold",
+        )
+    for row in rows:
+        table.add_row(*(Text(printable(_text(row[name]))) for name in headings))
+    text = io.StringIO()
+    width = shutil.get_terminal_size().columns if on_terminal else _UNWRAPPED
+    Console(file=text, width=width, force_terminal=on_terminal).print(table)
+    return "".join(line.rstrip(" ") + "\n" for line in text.getvalue().splitlines())
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.2f}" if abs(value) >= 0.1 else f"{value:.2g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "" if value is None else str(value)

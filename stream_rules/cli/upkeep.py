@@ -1,0 +1,191 @@
+"""Looking after a store: its status, its rejected events, and copies of it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+from stream_rules.base.errors import BadInput
+from stream_rules.base.times import format_time
+from stream_rules.cli.commands import argument, option
+from stream_rules.cli.options import StoreGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.tables import Row, facts, moment
+from stream_rules.cli.terminal import counted, say, working
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from stream_rules.events.model import Rejection
+
+_REJECTION_CHUNK = 10_000
+_EVENT_WIDTH = 100
+
+
+def status(store: StoreGroup, output: OutputGroup) -> None:
+    """Show what the store holds, its thresholds, and whether an engine is keeping up."""
+    import msgspec
+
+    from stream_rules.service import offline
+
+    if output.form not in ("table", "jsonl", "csv"):
+        raise BadInput("the status is written as a table, csv or jsonl")
+    output.protect(store.store)
+    with store.read() as shop, working("Reading the store"):
+        state = offline.read_status(shop)
+        place = f"{shop.backend.description}, shop {store.shop}"
+    if output.is_table:
+        output.write_tables(facts({"Store": place, **_status_facts(state)}))
+        say(*state.get("notes", ()))
+    elif output.form == "jsonl":
+        output.write_text([msgspec.json.encode(state).decode() + "\n"])
+    else:
+        import polars as pl
+
+        flat = pl.json_normalize(state).with_columns(pl.col(pl.List(pl.Null)).cast(list[str]))
+        output.write([flat], lambda _: [])
+
+
+def rejected(
+    store: StoreGroup,
+    output: OutputGroup,
+    events_only: Annotated[
+        bool, option("Leave out input that could not be parsed, of which only a hash is kept.")
+    ] = False,
+) -> None:
+    """List rejected events with their reasons. As JSON Lines, they can be mended and ingested."""
+    import msgspec
+
+    output.protect(store.store)
+    total = 0
+    with store.read() as shop:
+
+        def kept() -> Iterator[tuple[int, "Rejection"]]:
+            nonlocal total
+            for received, rejection in shop.rejections():
+                if rejection.event is not None or not events_only:
+                    total += 1
+                    yield received, rejection
+
+        rows: Iterable[tuple[int, Rejection]] = kept()
+        if output.most_rows:
+            rows = deque(rows, output.most_rows)  # the newest
+        if output.form == "jsonl":
+            output.write_text(msgspec.json.encode(_feedable(*row)).decode() + "\n" for row in rows)
+        else:
+            output.write(_rejection_frames(rows), _rejection_table)
+    say(None if total else "No event was rejected.")
+    output.tell_total(total, "rejection")
+
+
+def backup(
+    target: Annotated[str, argument("A new file, or a Redis that lacks this shop.", "PATH|URL")],
+    store: StoreGroup,
+) -> None:
+    """Copy a shop to a file or another Redis, also while its service runs."""
+    _copy(store, replace(store, store=target))
+
+
+def restore(
+    source: Annotated[str, argument("A backup, or any other store.", "PATH|URL")],
+    store: StoreGroup,
+    from_shop: Annotated[
+        str | None, option("The shop's name in the backup, if not --shop.", metavar="NAME")
+    ] = None,
+) -> None:
+    """Copy a shop from a backup into a store that does not hold it yet, and count it."""
+    _copy(StoreGroup(source, from_shop or store.shop), store, count=True)
+
+
+def _copy(source: StoreGroup, target: StoreGroup, *, count: bool = False) -> None:
+    from stream_rules.service import offline
+    from stream_rules.service.backup import copy_shop
+
+    with source.read() as old, target.open() as new, working("Copying") as report:
+        copy_shop(old, new)
+        if count:
+            report("Counting", 0, 0)
+            offline.catch_up(new, offline.settings_for(new, {}))
+        say(
+            f"Copied {counted(new.meta().number('appended'), 'event')} "
+            f"from {old.backend.description} to {new.backend.description}."
+        )
+
+
+def _status_facts(state: dict[str, Any]) -> dict[str, object]:
+    viewed = state.get("viewed", {})
+    return {
+        "Engine": "running" if state["engine_running"] else "not running",
+        "Window": state.get("window"),
+        "Baskets": _extent(state),
+        "Items": state.get("items"),
+        "Thresholds": _thresholds(state),
+        "Click sessions": _extent(viewed) if viewed.get("baskets") else None,
+        "Click thresholds": _thresholds(viewed) if viewed.get("baskets") else None,
+        "History kept from": moment(state.get("kept_from")),
+        "Events": state["events"],
+        "Last received": moment(state["last_event"]),
+        "Not yet in stored counts": state["lag"] or None,
+        "Rejected": state["rejected"],
+        "Generation": state["generation"],
+        "Published": moment(state["published"]),
+    }
+
+
+def _extent(window: dict[str, Any]) -> str:
+    if not window["baskets"]:
+        return "0"
+    return f"{window['baskets']:,}, from {moment(window['oldest'])} to {moment(window['newest'])}"
+
+
+def _thresholds(window: dict[str, Any]) -> str | None:
+    if not (least := window.get("thresholds")):
+        return None
+    length = f", up to {counted(least['max_length'], 'item')}" if least["max_length"] else ""
+    return (
+        f"pairs from a count of {least['pair']:,}, longer itemsets from {least['longer']:,}{length}"
+    )
+
+
+def _feedable(received: int, rejection: "Rejection") -> dict[str, Any]:
+    """The event itself, with the rejection's fields beside its own: `ingest` drops those."""
+    import msgspec
+
+    fields = msgspec.to_builtins(rejection)
+    return {"type": "order", **fields.pop("event", {}), **fields, "received": format_time(received)}
+
+
+def _rejection_frames(rows: Iterable[tuple[int, "Rejection"]]) -> Iterator["pl.DataFrame"]:
+    import msgspec
+    import polars as pl
+
+    columns = {"received": str, "source": str, "position": int, "reason": str}
+    columns |= {"event": str, "length": int, "sha256": str}
+    flat = (
+        msgspec.structs.asdict(one)
+        | {
+            "received": format_time(received),
+            "event": None if one.event is None else msgspec.json.encode(one.event).decode(),
+        }
+        for received, one in rows
+    )
+    while True:
+        chunk = list(islice(flat, _REJECTION_CHUNK))
+        yield pl.DataFrame(chunk, columns)
+        if len(chunk) < _REJECTION_CHUNK:
+            return
+
+
+def _rejection_table(frame: "pl.DataFrame") -> list[Row]:
+    return [
+        {
+            "Received": moment(row["received"]),
+            "Source": row["source"],
+            "Position": row["position"],
+            "Reason": row["reason"],
+            "Event": event[:_EVENT_WIDTH] + "..." * (len(event) > _EVENT_WIDTH),
+        }
+        for row in frame.to_dicts()
+        for event in [row["event"] or "(not kept)"]
+    ]
