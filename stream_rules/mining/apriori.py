@@ -52,16 +52,20 @@ def mine_at(
     partitions: Partitions, min_count: int, options: MiningOptions, code_of: Array
 ) -> tuple[Thresholds, list[Table]]:
     """As `mine_partitions`, at one count for every length, or at a higher one if that is too low."""
-    asked = Thresholds(min_count, min_count, min_count, options.max_length)
-    for budget, fixed in (
-        (options.budget.given, True),
-        (options.budget.given // RAISED_SHARE, False),
-    ):
-        ledger = Ledger(asked, [budget], partitions.highest_count, fixed=fixed)
-        ledger.enter_items(partitions.counts)
-        tables = mine_partitions(partitions, ledger, code_of)
-        if not ledger.gave_up:
-            break
+    asked, budget = Thresholds.uniform(min_count, options.max_length), options.budget.given
+    thresholds, tables = mine_within(partitions, asked, budget, code_of, fixed=True)
+    if thresholds == asked:
+        return thresholds, tables
+    return mine_within(partitions, asked, budget // RAISED_SHARE, code_of)
+
+
+def mine_within(
+    partitions: Partitions, asked: Thresholds, budget: int, code_of: Array, *, fixed: bool = False
+) -> tuple[Thresholds, list[Table]]:
+    """At the lowest count, from the one asked for, that gives at most `budget` itemsets."""
+    ledger = Ledger(asked, [budget], partitions.highest_count, fixed=fixed)
+    ledger.enter_items(partitions.counts)
+    tables = mine_partitions(partitions, ledger, code_of)
     return ledger.thresholds, tables
 
 

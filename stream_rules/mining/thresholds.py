@@ -54,6 +54,10 @@ class Thresholds:
     longer: int
     max_length: int | None
 
+    @classmethod
+    def uniform(cls, min_count: int, max_length: int | None) -> "Thresholds":
+        return cls(min_count, min_count, min_count, max_length)
+
     def min_count(self, length: int) -> int:
         return self.item if length == 1 else self.pair if length == 2 else self.longer
 

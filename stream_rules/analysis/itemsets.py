@@ -1,0 +1,209 @@
+"""The frequent itemsets of some baskets, and the way on to their rules."""
+
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import polars as pl
+
+from stream_rules.analysis.summary import Summary
+from stream_rules.base.arrays import Array
+from stream_rules.base.errors import BadInput
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.mining.counts import Counts
+from stream_rules.mining.table import NO_WEIGHTS, Table, group_by_item
+from stream_rules.rules.ids import ItemIds
+from stream_rules.rules.listing import Rules
+from stream_rules.rules.query import RuleQuery, whole_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Kind = Literal["frequent", "closed", "maximal"]
+
+_PREVIEW = 10
+_SCHEMA = pl.Schema({"items": pl.List(pl.String), "count": pl.Int64, "support": pl.Float64})
+
+
+@dataclass(frozen=True, slots=True)
+class Itemset:
+    items: tuple[str, ...]
+    count: int
+    support: float
+
+
+class Itemsets:
+    """Shorter itemsets come first, and the commonest first within a length.
+
+    Frames have `items` (ids in text order), `count` and `support`.
+    """
+
+    def __init__(
+        self,
+        counts: Counts,
+        vocabulary: Vocabulary,
+        names: Mapping[str, str] | None = None,
+        *,
+        choice: str = "",
+        query: RuleQuery | None = None,
+        min_length: int = 1,
+    ) -> None:
+        self.counts, self.vocabulary = counts, vocabulary
+        self.names = names or {}  # by item id, where known
+        self.choice = choice or describe_thresholds(counts)
+        self._query = query or RuleQuery()
+        self._min_length = whole_number("minimum length", min_length, 1)
+        self._kind: Kind = "frequent"
+        self._ids = ItemIds(counts, vocabulary)
+
+    @property
+    def min_count(self) -> int:
+        return self.counts.thresholds.pair
+
+    @property
+    def min_support(self) -> float:
+        return self.min_count / max(self.counts.baskets, 1)
+
+    @property
+    def max_length(self) -> int | None:
+        return self.counts.thresholds.max_length
+
+    def closed(self) -> "Itemsets":
+        """Those with no superset of the same count, among the lengths that were mined."""
+        return self._narrowed("closed" if self._kind == "frequent" else self._kind, 1)
+
+    def maximal(self) -> "Itemsets":
+        """Those with no frequent superset, among the lengths that were mined."""
+        return self._narrowed("maximal", 1)
+
+    def at_least(self, length: int) -> "Itemsets":
+        """Those of `length` items or more."""
+        return self._narrowed(self._kind, whole_number("minimum length", length, 1))
+
+    def rules(self, min_confidence: float | None = None, **filters: Any) -> Rules:
+        """The rules of all frequent itemsets. The keywords are the fields of `RuleQuery`."""
+        if self._kind != "frequent":
+            raise BadInput(f"rules come from all frequent itemsets: leave out .{self._kind}()")
+        if min_confidence is not None:
+            filters["min_confidence"] = min_confidence
+        if self._min_length > 1:
+            filters.setdefault("min_length", max(self._min_length, self._query.min_length or 1))
+        return Rules(self.counts, self.vocabulary, with_filters(self._query, filters))
+
+    def summary(self, top: int = 5) -> Summary:
+        """Of the baskets, whatever the thresholds."""
+        return Summary.of(self.counts, self.vocabulary, whole_number("number of items", top, 0))
+
+    def __len__(self) -> int:
+        return sum(map(len, self._tables))
+
+    def __iter__(self) -> Iterator[Itemset]:
+        for frame in self.chunks(10_000):
+            for items, count, support in frame.iter_rows():
+                yield Itemset(tuple(items), count, support)
+
+    def chunks(self, size: int = 100_000) -> Iterator[pl.DataFrame]:
+        """Every itemset in order, in frames of at most `size` rows."""
+        size = whole_number("chunk size", size, 1)
+        for table in self._tables:
+            order = group_by_item(table.counts.max() - table.counts, 1)[1]
+            for start in range(0, len(order), size):
+                yield self._frame(table, order[start : start + size])
+
+    def head(self, limit: int = _PREVIEW) -> pl.DataFrame:
+        """The first rows of `to_polars()`."""
+        limit = whole_number("limit", limit, 0)
+        frames, chunks = [pl.DataFrame(schema=_SCHEMA)], self.chunks(limit or 1)
+        while sum(map(len, frames)) < min(limit, len(self)):
+            frames.append(next(chunks))
+        return pl.concat(frames).head(limit)
+
+    def to_polars(self) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=_SCHEMA), *self.chunks()])
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        frame = self.to_polars()
+        figures = {name: frame[name].to_numpy() for name in ("count", "support")}
+        return pd.DataFrame({"items": frame["items"].to_list(), **figures})
+
+    def __repr__(self) -> str:
+        rows = self._preview()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join([self._headline(), *lines])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for number, row in enumerate(self._preview())
+            for tag in ["td" if number else "th"]
+        )
+        return f"<p>{escape(self._headline())}</p><table>{rows}</table>"
+
+    def _headline(self) -> str:
+        shown = f", the first {_PREVIEW} shown" if len(self) > _PREVIEW else ""
+        noun = f"{self._kind} itemset{'s' * (len(self) != 1)}"
+        return f"{len(self):,} {noun} in {self.counts.baskets:,} baskets{shown}. {self.choice}"
+
+    def _preview(self) -> list[list[str]]:
+        return [list(_SCHEMA), *([repr(a), str(b), f"{c:.4g}"] for a, b, c in self.head().rows())]
+
+    def _narrowed(self, kind: Kind, min_length: int) -> "Itemsets":
+        narrowed = copy(self)
+        narrowed._kind, narrowed._min_length = kind, max(min_length, self._min_length)
+        vars(narrowed).pop("_tables", None)
+        return narrowed
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        """Shortest first, none empty."""
+        counts = self.counts
+        codes = np.flatnonzero(counts.item_counts >= counts.thresholds.item).astype(np.int32)
+        singles = Table(codes[:, None], counts.item_counts[codes].astype(np.int32), NO_WEIGHTS)
+        tables = [singles, *(level.table for level in counts.levels)][self._min_length - 1 :]
+        if self._kind != "frequent":
+            for at in range(len(tables) - 1):
+                covered = _covered(tables[at], tables[at + 1], same_count=self._kind == "closed")
+                tables[at] = tables[at].take(~covered)
+        return [table for table in tables if len(table)]
+
+    def _frame(self, table: Table, rows: Array) -> pl.DataFrame:
+        columns = self._ids.in_order(tuple(table.items.take(rows, axis=0).T))
+        counts = table.counts.take(rows).astype(np.int64)
+        return pl.DataFrame(
+            {
+                "items": self._ids.lists(columns, len(rows)),
+                "count": counts,
+                "support": counts / self.counts.baskets,
+            }
+        )
+
+
+def with_filters(query: RuleQuery, filters: Mapping[str, Any]) -> RuleQuery:
+    known = [field.name for field in fields(RuleQuery)]
+    for name in filters.keys() - known:
+        raise BadInput(f"{name!r} is not an option: the filters of rules are {', '.join(known)}")
+    return replace(query, **filters)
+
+
+def describe_thresholds(counts: Counts) -> str:
+    count, length = counts.thresholds.pair, counts.thresholds.max_length
+    support = f" (support {count / counts.baskets:.3g})" if count <= counts.baskets else ""
+    return (
+        f"Minimum count {count:,}{support}, {f'length up to {length}' if length else 'any length'}."
+    )
+
+
+def _covered(shorter: Table, longer: Table, *, same_count: bool) -> Array:
+    """True for the itemsets that lie in one of `longer`, which are one item longer."""
+    covered = np.zeros(len(shorter), np.bool_)
+    for column in range(longer.length):
+        rows = shorter.find(np.delete(longer.items, column, axis=1))
+        covered[rows[shorter.counts[rows] == longer.counts] if same_count else rows] = True
+    return covered

@@ -1,0 +1,156 @@
+"""Baskets into itemsets, at a threshold that is given or at one that is found."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from stream_rules.analysis.inputs import Coded
+from stream_rules.analysis.itemsets import Itemsets, describe_thresholds
+from stream_rules.base.baskets import Baskets
+from stream_rules.base.errors import BadInput
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.catalog.item_map import ItemMap
+from stream_rules.mining.apriori import LOWEST_AUTOMATIC_COUNT, RAISED_SHARE, mine_at, mine_within
+from stream_rules.mining.counts import Counts, Level
+from stream_rules.mining.partitions import Partitions
+from stream_rules.mining.table import Table
+from stream_rules.mining.thresholds import DEFAULT_MAX_LENGTH, MiningOptions, Thresholds
+from stream_rules.rules.listing import Rules
+from stream_rules.rules.query import RuleQuery, whole_number
+
+DEFAULT_TOP = 200
+
+_BUDGET_GROWTH = 8
+
+
+def mine_baskets(
+    baskets: Baskets,
+    vocabulary: Vocabulary,
+    names: Mapping[str, str] | None = None,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    max_length: int | None = None,
+    min_length: int = 1,
+    top: int | None = None,
+    query: RuleQuery | None = None,
+    item_map: ItemMap | None = None,
+) -> Itemsets:
+    """`top` counts the rules that pass `query`. `item_map` is applied before anything is counted."""
+    coded = Coded(baskets.offsets, baskets.items, vocabulary.ids.tolist(), names or {})
+    return mine_coded(
+        coded.mapped(item_map) if item_map else coded,
+        MiningOptions(min_support, min_count, max_length),
+        min_length,
+        top,
+        query or RuleQuery(),
+    )
+
+
+def mine_coded(
+    coded: Coded, options: MiningOptions, min_length: int, top: int | None, query: RuleQuery
+) -> Itemsets:
+    min_length = whole_number("minimum length", min_length, 1)
+    if options.max_length and min_length > options.max_length:
+        raise BadInput(
+            f"the minimum length, {min_length}, is above the maximum, {options.max_length}"
+        )
+    given = options.given_count(len(coded))
+    if top is not None:
+        top = whole_number("number of rules", top, 1)
+    elif not given:
+        top = DEFAULT_TOP
+        options = replace(
+            options, max_length=options.max_length or max(DEFAULT_MAX_LENGTH, min_length)
+        )
+    search = _Search(coded, given or LOWEST_AUTOMATIC_COUNT, options)
+    if top:
+        counted = replace(query, min_length=max(min_length, query.min_length or 1))
+        counts, choice = search.for_rules(top, counted)
+    else:
+        counts, choice = search.at_lowest(), ""
+    return Itemsets(
+        counts, search.vocabulary, coded.names, choice=choice, query=query, min_length=min_length
+    )
+
+
+class _Search:
+    """Items get new codes, rarest first: the search then gives its tables already in order."""
+
+    def __init__(self, coded: Coded, lowest: int, options: MiningOptions) -> None:
+        self._lowest, self._options = lowest, options
+        item_counts = np.bincount(coded.items, minlength=len(coded.ids))
+        by_count = np.argsort(-item_counts, kind="stable")[: np.count_nonzero(item_counts)][::-1]
+        self.vocabulary = Vocabulary(np.array(coded.ids, object)[by_count].tolist())
+        self._item_counts = item_counts[by_count]
+        self._size_counts = np.bincount(np.diff(coded.offsets))
+        self._partitions = Partitions.of(coded.offsets, coded.items, item_counts, lowest)
+        self._code_of = np.arange(len(by_count), dtype=np.int32)[::-1].copy()
+
+    def at_lowest(self) -> Counts:
+        counts = self._counts(
+            *mine_at(self._partitions, self._lowest, self._options, self._code_of)
+        )
+        if (count := counts.thresholds.pair) > self._lowest:
+            raise BadInput(
+                f"a minimum count of {self._lowest:,} gives more than "
+                f"{self._options.budget.given:,} itemsets; {_advice(count, counts.baskets)}"
+            )
+        return counts
+
+    def for_rules(self, wanted: int, query: RuleQuery) -> tuple[Counts, str]:
+        """The counts that give nearest to `wanted` rules, and a sentence on that choice."""
+        query = replace(query, sort="count", ascending=False)
+        most = min(
+            self._options.budget.given, max(self._options.budget.given // RAISED_SHARE, wanted)
+        )
+        budget = min(_BUDGET_GROWTH * wanted, most)
+        while True:
+            asked = Thresholds.uniform(self._lowest, self._options.max_length)
+            counts = self._counts(*mine_within(self._partitions, asked, budget, self._code_of))
+            rules = Rules(counts, self.vocabulary, query)
+            if len(rules) >= wanted:
+                counts = _raised(counts, self._nearest_count(counts, query, wanted))
+                why = f"Chosen to give about {wanted:,} rules."
+            elif counts.thresholds.pair == self._lowest:
+                why = f"That is the lowest count tried, and gives fewer than {wanted:,} rules."
+            elif budget == most:
+                why = f"That gives fewer than {wanted:,} rules, but a lower count gives over {most:,} itemsets."
+            else:
+                budget = min(_BUDGET_GROWTH * budget, most)
+                continue
+            return counts, f"{describe_thresholds(counts)} {why}"
+
+    def _nearest_count(self, counts: Counts, query: RuleQuery, wanted: int) -> int:
+        count = int(Rules(counts, self.vocabulary, query).page(wanted - 1, 1, ())["count"][0])
+        enough, fewer = (
+            len(Rules(counts, self.vocabulary, replace(query, min_count=least)))
+            for least in (count, count + 1)
+        )
+        return count + (fewer > 0 and wanted - fewer < enough - wanted)
+
+    def _counts(self, thresholds: Thresholds, tables: list[Table]) -> Counts:
+        no_masses = np.zeros_like(self._item_counts)  # only recommendations read them
+        levels = tuple(map(Level.of, tables))
+        return Counts(thresholds, self._size_counts, self._item_counts, no_masses, levels)
+
+
+def _raised(counts: Counts, min_count: int) -> Counts:
+    tables = [level.base.take(level.base.counts >= min_count) for level in counts.levels]
+    return replace(
+        counts,
+        thresholds=Thresholds.uniform(min_count, counts.thresholds.max_length),
+        levels=tuple(Level.of(table) for table in tables if len(table)),
+    )
+
+
+def _advice(count: int, baskets: int) -> str:
+    if count > baskets:
+        return "only a lower maximum length, such as 2, makes them fewer"
+    places = len(str(baskets))  # enough for the support to come to this very count
+    support = count * 10**places // baskets / 10**places
+    return (
+        f"a minimum count of {count} (support {support:.{places}f}) fits, "
+        "or give a lower maximum length"
+    )
