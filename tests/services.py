@@ -4,14 +4,14 @@ import sys
 from contextlib import closing, contextmanager
 
 import httpx
-from starlette.testclient import TestClient
 
 from stream_rules.service.runtime import ROLES, Service
 from stream_rules.service.settings import EngineSettings
 from stream_rules.store.opening import open_backend
 from stream_rules.store.shop import Shop
+from stream_rules.web import server as web
 from stream_rules.web.access import Access, Secrets
-from stream_rules.web.app import create_app
+from stream_rules.web.sockets import address_of, listen
 from tests.servers import Server
 
 
@@ -27,10 +27,16 @@ def running(location, roles=ROLES, secrets=None, origins=(), shop="default", **o
     settings = EngineSettings.from_options(**options)
     with opened(location, shop) as store, Service(store, settings, roles) as service:
         assert service.wait_until_ready()
-        app = create_app(service, Access(Secrets(**secrets or {}), "127.0.0.1", origins))
-        client = TestClient(app, "http://127.0.0.1:8000")
-        client.service = service
-        yield client
+        server = web.Server(service, Access(Secrets(**secrets or {}), "127.0.0.1", origins))
+        listener = listen("127.0.0.1", 0)
+        with _client(address_of(listener)) as client:
+            service.spawn("http", lambda _: server.run([listener]))
+            client.service = service
+            yield client
+
+
+def _client(url):
+    return httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
 
 
 class ServiceProcess(Server):
@@ -41,7 +47,7 @@ class ServiceProcess(Server):
         self.arguments = list(map(str, arguments))
         self.environment |= environment
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.http = _client(self.url)
 
     def command(self):
         return [sys.executable, "-m", "stream_rules", *self.arguments, "--port", str(self.port)]

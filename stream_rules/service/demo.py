@@ -29,7 +29,7 @@ def load(shop: SimulatedShop, service: Service) -> None:
     store = service.shop
     if store.meta().number("appended") and not store.backend.fields(IMPORTS, [_SOURCE]):
         raise BadInput(
-            f"{store.backend.description} holds real events: give the demo another --store or --shop"
+            f"{store.backend.description} holds real events: choose another --store or --shop"
         )
     history = Parsed(shop.history(), lambda row: (_SOURCE, row))
     service.ingester.store(history, _SOURCE, Write(fields={IMPORTS: {_SOURCE: "1"}}))

@@ -39,7 +39,7 @@ def parse_roles(names: Iterable[str] | None) -> frozenset[Role]:
 
 
 class Service:
-    """Use as a context manager. A thread that fails sets `stop`, and its error is raised on exit."""
+    """Use as a context manager. A failing thread sets `stop`, and its error is raised on exit."""
 
     def __init__(
         self, shop: Shop, settings: EngineSettings, roles: Collection[Role] = ROLES

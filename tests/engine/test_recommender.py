@@ -1,0 +1,119 @@
+import json
+from datetime import UTC, datetime
+from random import Random
+
+import numpy as np
+import pytest
+
+import stream_rules
+from stream_rules import BadInput, Recommender
+from tests.needs import CASES
+
+EVENT_CASES = json.loads((CASES / "events.json").read_text())
+TEA = [["tea", "mug"]] * 3 + [["tea", "pot"]] * 2 + [["bread", "jam"]] * 5
+
+
+def window_of(shop, kind):
+    history = shop.history(kind)
+    status = shop.status() if kind == "bought" else shop.status()[kind]
+    baskets = history.baskets.to_lists(history.vocabulary.ids)
+    return sorted(map(sorted, baskets[len(baskets) - status["baskets"] :]))
+
+
+@pytest.mark.parametrize("case", EVENT_CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("seed", range(3))
+def test_known_events_in_any_order_and_repeated(case, seed):
+    events = case["events"] * 2
+    Random(seed).shuffle(events)
+    shop = Recommender(**case["settings"])
+    for event in events:
+        shop.add(event)
+        shop.status()
+    for kind, baskets in case["baskets"].items():
+        assert window_of(shop, kind) == sorted(baskets)
+
+
+def test_an_order_shows_in_the_next_lookup():
+    shop = stream_rules.Recommender(window="90d")
+    assert shop.add(TEA).accepted == 10
+    first = shop.recommend(["tea"])[0]
+    assert (first.item, first.count, first.confidence, first.lift) == ("mug", 3, 0.6, 2)
+    shop.add([("tea", "pot"), {"tea", "pot"}, np.array(["tea", "pot"])])
+    assert [(one.item, one.count) for one in shop.recommend("tea")] == [("pot", 5), ("mug", 3)]
+    assert repr(shop) == "<Recommender: 13 baskets of 5 items>"
+
+
+def test_baskets_with_no_time_leave_in_the_order_of_arrival():
+    shop = Recommender(window=2, clock=lambda: 1_700_000_000)
+    for item in "abcdef":
+        shop.add([[item]])
+    assert window_of(shop, "bought") == [["e"], ["f"]]
+
+
+def test_bad_events_are_kept_and_the_others_go_in():
+    shop = Recommender()
+    dated = {"items": [1, 2], "time": datetime(2026, 3, 1, tzinfo=UTC)}
+    nan = {"items": [{"id": "a", "quantity": float("nan")}]}
+    added = shop.add([["a", "b"], "tea", {"type": "sale"}, [], ["a", None], nan, 5, dated])
+    assert added.accepted == 2
+    assert [one.position for one in added.rejected] == [1, 2, 3, 4, 5, 6]
+    assert shop.rejected == added.rejected and shop.status()["rejected"] == 6
+
+
+@pytest.mark.parametrize(
+    ("baskets", "options", "item", "cause"),
+    [
+        ([], {}, "tea", "window"),
+        (TEA, {}, "coffee", "unknown item"),
+        (TEA, {"min_count": 50}, "tea", "50"),
+    ],
+)
+def test_an_empty_answer_says_why(baskets, options, item, cause):
+    shop = Recommender(**options)
+    shop.add(baskets)
+    answer = shop.recommend([item])
+    assert answer == [] and cause in answer.reason
+
+
+def test_rule_filters_hold_for_lookups_and_lists():
+    shop = Recommender(min_confidence=0.5)
+    shop.add(TEA)
+    assert [one.item for one in shop.recommend("tea")] == ["mug"]
+    assert [rule.consequent for rule in shop.rules(left=["tea"])] == [("mug",)]
+    assert len(shop.rules(left=["tea"], min_confidence=0.1)) == 2
+
+
+def test_merchandising_and_its_undoing():
+    shop = Recommender()
+    shop.add(TEA)
+    steps = [
+        (lambda: shop.hide("mug"), ["pot"]),
+        (lambda: shop.unhide("mug"), ["mug", "pot"]),
+        (lambda: shop.hide("pot", after="tea"), ["mug"]),
+        (lambda: shop.unhide("pot", after="tea"), ["mug", "pot"]),
+        (lambda: shop.pin("tea", "jam"), ["jam", "mug", "pot"]),
+        (lambda: shop.unpin("tea", "jam"), ["mug", "pot"]),
+        (lambda: shop.ignore("mug"), ["pot"]),
+        (lambda: shop.unignore("mug"), ["mug", "pot"]),
+        (lambda: shop.put_products({"id": i, "parent": "ware"} for i in ("mug", "pot")), ["ware"]),
+    ]
+    for step, expected in steps:
+        step()
+        assert [one.item for one in shop.recommend("tea")] == expected
+    assert shop.recommend("tea")[0].count == 5
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_baskets_of_a_thousand_items(copies):
+    shop = Recommender()
+    shop.add([list(range(1000))] * copies + [["tea"]])
+    assert len(shop.recommend(0)) == (10 if copies == 2 else 0)
+    assert shop.status()["baskets"] == copies + 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"window": "soon"}, {"min_support": 5}, {"min_count": 0}, {"min_confidence": 60}]
+)
+def test_wrong_options_are_refused_at_once(options):
+    with pytest.raises(BadInput):
+        Recommender(**options)

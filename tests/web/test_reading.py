@@ -1,0 +1,123 @@
+import csv
+import io
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+
+def suggested(client, query="item=tea"):
+    answer = client.get(f"/v1/recommendations?{query}").json()
+    return [row["item"] for row in answer["recommendations"]]
+
+
+def test_a_recommendation_carries_its_counts_and_follows_new_orders(client):
+    before = client.get("/v1/recommendations?item=tea").json()
+    expected = {"item": "mug", "source": "rule", "antecedent": ["tea"], "count": 5, "lift": 2}
+    assert before["recommendations"][0].items() >= expected.items()
+    client.post("/v1/events?wait=true", json={"items": ["tea", "mug"]})
+    after = client.get("/v1/recommendations?item=tea").json()
+    assert after["recommendations"][0]["count"] == 6
+    assert after["generation"] > before["generation"]
+
+
+def test_lookup_parameters(client):
+    assert suggested(client, "item=tea&item=mug") == ["pot"]
+    assert suggested(client, "item=tea&limit=1") == ["mug"]
+    assert suggested(client, "item=tea&exclude=mug") == ["pot"]
+    assert suggested(client, "item=tea&min_confidence=0.9") == ["mug"]
+    assert len(suggested(client, "item=tea&fill=true")) == 4
+    assert "unknown item" in client.get("/v1/recommendations?item=coffee").json()["reason"]
+    assert client.get("/v1/bundles?item=tea").json()["bundles"][0]["count"] == 3
+
+
+def test_any_text_is_an_item(client):
+    odd = 'a&b=c +%é"/'
+    client.post("/v1/events?wait=true", json=[{"items": [odd, "jam"]}] * 3)
+    answer = client.get("/v1/recommendations", params={"item": odd}).json()
+    assert answer["recommendations"][0]["antecedent"] == [odd]
+
+
+def test_clicks_are_served_as_viewed(client):
+    sessions = [("1", "tea"), ("1", "kettle"), ("2", "tea"), ("2", "kettle"), ("3", "jam")]
+    clicks = [{"type": "view", "session": session, "item": item} for session, item in sessions]
+    client.post("/v1/events?wait=true", json=clicks)
+    assert suggested(client, "item=tea&kind=viewed") == ["kettle"]
+    assert suggested(client) == ["mug", "pot"]
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        ("recommendations", "item"),
+        ("recommendations?item=a&limit=0", "limit"),
+        ("recommendations?item=a&limit=ten", "limit"),
+        ("recommendations?item=a&kind=sold", "kind"),
+        ("recommendations?item=a&min_lift=nan", "min_lift"),
+        ("bundles?item=a&item=b", "item"),
+        ("rules?limit=10001", "limit"),
+        ("rules?sort=charm", "charm"),
+        ("rules?where=lift", "lift"),
+        ("rules?format=csv&measures=charm", "charm"),
+        ("itemsets?offset=-1", "offset"),
+    ],
+)
+def test_a_wrong_parameter_is_named(client, path, cause):
+    answer = client.get(f"/v1/{path}")
+    assert answer.status_code == 422 and cause in answer.json()["detail"]
+
+
+def test_listings(client):
+    rules = client.get("/v1/rules?right=pot&sort=count&limit=2").json()
+    assert rules["total"] == 3 and [rule["consequent"] for rule in rules["rules"]] == [["pot"]] * 2
+    assert client.get("/v1/rules?min_lift=50").json()["reason"]
+    triples = client.get("/v1/itemsets?min_length=3").json()["itemsets"]
+    assert triples == [{"items": ["mug", "pot", "tea"], "count": 3, "support": 0.3}]
+    assert client.get("/v1/items?offset=4").json()["items"][0]["item"] == "pot"
+    sizes = client.get("/v1/basket-sizes").json()["sizes"]
+    assert sizes == [{"size": 2, "baskets": 7}, {"size": 3, "baskets": 3}]
+
+
+def test_csv_has_every_rule_and_no_formula(client):
+    client.post("/v1/events?wait=true", json=[{"items": ["=1+1", "jam"]}] * 2)
+    rows = list(csv.DictReader(io.StringIO(client.get("/v1/rules?format=csv").text)))
+    assert len(rows) == client.get("/v1/rules").json()["total"]
+    assert {row["antecedent"] for row in rows} >= {"'=1+1", "mug|tea"}
+
+
+def test_edits_show_at_once_and_can_be_undone(client):
+    edits = {
+        "hidden-items?item=mug": ["pot"],
+        "hidden-rules?antecedent=tea&consequent=pot": ["mug"],
+        "pins?antecedent=tea&consequent=jam": ["jam", "mug", "pot"],
+        "ignored-items?item=pot&wait=true": ["mug"],
+    }
+    for edit, expected in edits.items():
+        client.put(f"/v1/merchandising/{edit}").raise_for_status()
+        assert suggested(client) == expected
+        assert sum(map(len, client.get("/v1/merchandising").json().values())) == 1
+        client.delete(f"/v1/merchandising/{edit}").raise_for_status()
+        assert suggested(client) == ["mug", "pot"]
+
+
+def test_the_catalogue_as_csv_and_as_json(client):
+    sheet = "ID;Name;Stock\nmug;Blue mug;0\npot;Teapot;4\n"
+    assert client.post("/v1/catalog", content=sheet).json() == {"accepted": 2, "rejected": []}
+    assert suggested(client) == ["pot"]
+    assert client.get("/v1/items?search=teapot").json()["items"][0]["item"] == "pot"
+    products = [{"id": "mug", "stock": 3}, {"id": "pot", "parent": "mug"}, {"id": "x", "price": -1}]
+    assert client.post("/v1/catalog?wait=true", json=products).json()["rejected"][0]["index"] == 2
+    assert suggested(client) == ["mug"]
+    assert client.get("/v1/catalog?item=mug").json()["products"][0]["name"] == "Blue mug"
+    client.delete("/v1/catalog?item=mug")
+    assert client.get("/v1/catalog").json()["total"] == 1
+
+
+def test_metrics_health_and_docs(client):
+    suggested(client)
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    values = {family.name: family.samples[0].value for family in families if family.samples}
+    assert (values["stream_rules_baskets"], values["stream_rules_lookups"]) == (10, 1)
+    for path in ("/healthz", "/readyz", "/docs", "/docs-assets/swagger-ui-bundle.js"):
+        assert client.get(path).status_code == 200
+    assert "/v1/recommendations" in client.get("/openapi.json").json()["paths"]
+    assert client.get("/v1/events").status_code == 405
