@@ -47,10 +47,7 @@ def catalog_show(
     catalog = read_catalog(store, output)
     products = list(map(_flat, filter(None, map(catalog.product, items or catalog.product_ids()))))
     columns = {"id": str, "name": str, "image": str, "url": str, "price": float, "stock": str}
-    output.write(
-        [pl.DataFrame(products, columns | {"parent": str, "categories": str})],
-        lambda frame: frame.rename(str.capitalize).to_dicts(),
-    )
+    output.write([pl.DataFrame(products, columns | {"parent": str, "categories": str})])
     missing = [item for item in items or () if not catalog.product(item)]
     say(f"Not in the catalogue: {', '.join(missing)}." if missing else None)
     say(None if products or items else "The catalogue has no products.")

@@ -83,11 +83,8 @@ def items(
     from stream_rules.rules.pages import item_page
 
     generation = read_counts(store, CountingGroup(), output)
-    ids = generation.vocabulary.ids
-    known = {item: name for item in ids if (name := generation.name_of(item))}
-    frame, total = item_page(
-        generation.counts_of(kind), generation.vocabulary, known, 0, len(ids), search
-    )
+    counts, vocabulary = generation.counts_of(kind), generation.vocabulary
+    frame, total = item_page(counts, vocabulary, generation.all_names(), 0, len(vocabulary), search)
     output.write(
         [frame],
         lambda shown: [

@@ -123,7 +123,7 @@ def _write_recommendations(
     if output.form == "jsonl":  # as over HTTP, with no key for what a row does not have
         output.write_text([msgspec.json.Encoder().encode_lines(rows).decode()])
     else:
-        replace(output, limit=query.limit).write(
+        output.unlimited().write(
             [pl.DataFrame(rows, columns)],
             lambda frame: [_advice_row(row, generation.name_of) for row in frame.to_dicts()],
         )
@@ -144,7 +144,7 @@ def _write_bundles(
         | {"items": [one.item for one in bundle.items], "names": [one.name for one in bundle.items]}
         for bundle in answer.bundles
     ]
-    replace(output, limit=query.limit).write(
+    output.unlimited().write(
         [pl.DataFrame(rows, columns)],
         lambda frame: [
             {"Add both": " + ".join(map(label, row["items"], row["names"])), **_evidence(row)}

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,6 +31,10 @@ _BY_SUFFIX: dict[str, Format] = {
     ".parquet": "parquet",
 }
 _output = partial(option, panel="Output")
+
+
+def _as_it_is(frame: "pl.DataFrame") -> list[Row]:
+    return [*frame.rename(str.capitalize).to_dicts()]
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class OutputGroup:
     def most_rows(self) -> int | None:
         return min(self.limit or TABLE_ROWS, MAX_TABLE_ROWS) if self.is_table else self.limit
 
+    def unlimited(self) -> "OutputGroup":
+        """For a command whose --limit is the length of a list, and not of its output."""
+        return replace(self, limit=MAX_TABLE_ROWS if self.is_table else None)
+
     def protect(self, *inputs: str | Path) -> None:
         """Refuse to write over what the command reads."""
         for path in inputs if self._file and self._file.is_file() else ():
@@ -80,7 +88,9 @@ class OutputGroup:
                 raise BadInput(f"--output would overwrite {path}, which this command reads")
 
     def write(
-        self, frames: Iterable["pl.DataFrame"], as_table: Callable[["pl.DataFrame"], list[Row]]
+        self,
+        frames: Iterable["pl.DataFrame"],
+        as_table: Callable[["pl.DataFrame"], list[Row]] = _as_it_is,
     ) -> None:
         """There must be a frame, if only an empty one. No more are drawn than the limit needs."""
         import polars as pl
@@ -105,13 +115,13 @@ class OutputGroup:
         on_terminal = not self._file and sys.stdout.isatty()
         self._write(map(printable_lines, pieces) if on_terminal else pieces)
 
-    def tell_total(self, total: int, noun: str) -> None:
+    def tell_total(self, total: int, *noun: str) -> None:
         """What a table left out, or what a file got."""
         shown = min(total, self.most_rows or total)
         if self._file:
-            say(f"Wrote {counted(shown, noun)} to {self._file}.")
+            say(f"Wrote {counted(shown, *noun)} to {self._file}.")
         elif self.is_table and shown < total:
-            say(f"{shown:,} of {counted(total, noun)}. For more, use --limit or --format csv.")
+            say(f"{shown:,} of {counted(total, *noun)}. For more, use --limit or --format csv.")
 
     @property
     def _file(self) -> Path | None:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
-from stream_rules.base.errors import BadInput
 from stream_rules.base.times import format_time
 from stream_rules.cli.commands import argument, option
 from stream_rules.cli.options import StoreGroup
@@ -29,8 +28,6 @@ def status(store: StoreGroup, output: OutputGroup) -> None:
 
     from stream_rules.service import offline
 
-    if output.form not in ("table", "jsonl", "csv"):
-        raise BadInput("the status is written as a table, csv or jsonl")
     output.protect(store.store)
     with store.read() as shop, working("Reading the store"):
         state = offline.read_status(shop)
@@ -44,7 +41,7 @@ def status(store: StoreGroup, output: OutputGroup) -> None:
         import polars as pl
 
         flat = pl.json_normalize(state).with_columns(pl.col(pl.List(pl.Null)).cast(list[str]))
-        output.write([flat], lambda _: [])
+        output.write([flat])
 
 
 def rejected(

@@ -1,9 +1,11 @@
 """A store from the command line, whether or not a service is running on it."""
 
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from stream_rules.catalog.catalog import Catalog
+from stream_rules.engine.core import Engine
 from stream_rules.engine.generation import Generation
 from stream_rules.events.batch import EventBatch
 from stream_rules.events.model import KINDS, Kind
@@ -12,9 +14,11 @@ from stream_rules.service import clock
 from stream_rules.service.follower import CatalogFollower, Follower
 from stream_rules.service.settings import EngineSettings
 from stream_rules.service.status import StoreState, describe
-from stream_rules.store.backend import HistoryChanged
-from stream_rules.store.formats import EventBlock
-from stream_rules.store.shop import EVENTS, LogReader, Shop, item_counts_hash
+from stream_rules.store.backend import START, HistoryChanged
+from stream_rules.store.formats import CatalogBlock, EventBlock
+from stream_rules.store.shop import CATALOG, EVENTS, LogReader, Shop, item_counts_hash
+
+_POLL_SECONDS = 0.02
 
 
 def settings_for(shop: Shop, given: Mapping[str, Any]) -> EngineSettings:
@@ -77,11 +81,14 @@ def read_catalog(shop: Shop) -> Catalog:
 
 
 def edit_catalog(shop: Shop, changes: Mapping[str, str | None]) -> Catalog:
-    """Return the catalogue as it was. If no engine runs, do the recount that the edit needs."""
+    """Return the catalogue as it was, once any recount that the edit calls for is done."""
     before = read_catalog(shop)
-    if changes:
-        shop.edit_catalog(changes)
-    if before.updated(changes).item_map != before.item_map and shop.meta().number("appended"):
+    entries = before.entries
+    if news := {key: value for key, value in changes.items() if entries.get(key) != value}:
+        position = shop.edit_catalog(news).position
+        while (meta := shop.meta()).has_engine(clock.now()) and meta.progress.catalog < position:
+            time.sleep(_POLL_SECONDS)
+    if _is_stalled(shop):
         catch_up(shop, settings_for(shop, {}))
     return before
 
@@ -93,20 +100,29 @@ def uncounted(shop: Shop, items: Sequence[str]) -> list[str]:
 
 
 def _is_stalled(shop: Shop) -> bool:
+    """Whether the stored counts are behind, with no engine to bring them up."""
     meta = shop.meta()
-    return bool(shop.lag(meta)) and not meta.has_engine(clock.now())
+    if meta.has_engine(clock.now()) or not meta.number("appended"):
+        return False
+    return bool(shop.lag(meta)) or _is_recoded_since(shop, meta.progress.catalog)
+
+
+def _is_recoded_since(shop: Shop, position: int) -> bool:
+    """Whether a later edit of the catalogue bears on what items are counted as."""
+    cursors = [cursor for cursor, _ in shop.backend.block_sizes(CATALOG)]
+    edits = LogReader(shop.backend, CATALOG, CatalogBlock)
+    edits.cursor = max((one for one in cursors if one.position <= position), default=START)
+    return any(key.startswith(("parent:", "ignored:")) for edit in edits for key in edit.changes)
 
 
 def _count_log(shop: Shop, settings: EngineSettings) -> Generation:
-    from stream_rules.engine.core import Engine
-
     catalog = read_catalog(shop)
     engine = Engine(settings.window, settings.mining, catalog.item_map, shop.meta().floors)
     for batch in read_log(shop):
         engine.add(batch, clock.now())
     engine.tick(clock.now())
     engine.settle()
-    return Generation(0, engine.counts, engine.vocabulary, engine.names, catalog, engine.describe())
+    return Generation.of_engine(0, engine, catalog)
 
 
 def read_log(shop: Shop) -> list[EventBatch]:

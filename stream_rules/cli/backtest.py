@@ -1,0 +1,70 @@
+"""How well the recommendations would have done on a shop's own orders."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+from stream_rules.cli.commands import option
+from stream_rules.cli.file_baskets import ItemGroup, read_baskets
+from stream_rules.cli.options import CountingGroup, Files, FoundKindOption, ReadingGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.tables import Figure, Row, percent
+from stream_rules.cli.terminal import say, working
+
+if TYPE_CHECKING:
+    from stream_rules.analysis.evaluation.model import Result
+
+_LIST_LENGTH = 10
+
+
+def evaluate(
+    files: Files,
+    counting: CountingGroup,
+    reading: ReadingGroup,
+    items: ItemGroup,
+    output: OutputGroup,
+    cases: Annotated[int, option("The most baskets to test on.", metavar="N")] = 2000,
+    seed: Annotated[int, option("Chooses the baskets and the hidden items.", metavar="N")] = 0,
+    kind: FoundKindOption = None,
+) -> None:
+    """Backtest recommendations on later baskets. --limit is each list's length: 10 if unset."""
+    import msgspec
+    import polars as pl
+
+    from stream_rules.analysis import evaluation
+    from stream_rules.analysis.evaluation.model import Result
+    from stream_rules.service.settings import EngineSettings
+
+    settings = EngineSettings.from_options(**counting.given())
+    dated = read_baskets(files, reading.options(), items, kind, output)
+    with working("Testing") as report:
+        found = evaluation.evaluate(
+            dated,
+            window=settings.window,
+            options=settings.mining,
+            limit=output.limit or _LIST_LENGTH,
+            max_cases=cases,
+            seed=seed,
+            progress=partial(report, "Testing"),
+        )
+    say(found.summary)
+    if output.is_table:
+        tables: dict[str, list[Row]] = {}
+        for result in sorted(found.results, key=lambda result: result.ask, reverse=True):
+            tables.setdefault(result.comparison, []).append(_row(result))
+        output.write_tables(*tables.values())
+    else:
+        rows = msgspec.to_builtins(found.results)
+        output.unlimited().write([pl.DataFrame(rows, Result.__struct_fields__)])
+    say(*found.advice)
+
+
+def _row(result: "Result") -> Row:
+    return {
+        "Asked with": "one item" if result.ask == "item" else "the cart",
+        result.comparison.capitalize(): getattr(result, result.comparison),
+        "Hit rate": Figure(f"{result.hit_rate:.1%} ± {100 * result.hit_rate_se:.1f}"),
+        "MRR": Figure(f"{result.mrr:.3f} ± {result.mrr_se:.3f}"),
+        "Beyond best sellers": percent(result.tail_hit_rate),
+        "Answered": percent(result.answered),
+        "Coverage": percent(result.coverage),
+    }

@@ -1,0 +1,170 @@
+"""What differs between two periods, or between segments."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stream_rules.base.errors import BadInput
+from stream_rules.cli.commands import option
+from stream_rules.cli.file_baskets import ItemGroup, read_baskets, read_orders
+from stream_rules.cli.options import Files, FoundKindOption, OptionalFiles, ReadingGroup, StoreGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.tables import Figure, Row, moment
+from stream_rules.cli.terminal import say, working
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from stream_rules.analysis.drift import DriftReport, Story
+    from stream_rules.base.baskets import DatedBaskets
+    from stream_rules.events.model import Kind
+
+CHANGED, COULD_NOT_TELL = 3, 4
+
+_SIDES = ("recent", "reference")
+_COUNTS = {"baskets": int, "antecedent": int, "consequent": int, "together": int}
+_MEASURES = {"support": float, "confidence": float, "lift": float}
+
+_Alpha = Annotated[float, option("The share of false findings to allow.", metavar="SHARE")]
+
+
+def drift(
+    store: StoreGroup,
+    reading: ReadingGroup,
+    items: ItemGroup,
+    output: OutputGroup,
+    files: OptionalFiles = None,
+    recent: Annotated[str, option("A duration or a number of baskets.", metavar="PERIOD")] = "7d",
+    reference: Annotated[str, option("The period before that.", metavar="PERIOD")] = "28d",
+    end: Annotated[
+        str | None,
+        option("When the recent period ends, if not at the last basket.", metavar="TIME"),
+    ] = None,
+    alpha: _Alpha = 0.01,
+    kind: FoundKindOption = None,
+    exit_code: Annotated[
+        bool,
+        option(f"Exit with {CHANGED} if anything changed, {COULD_NOT_TELL} if data is too scarce."),
+    ] = False,
+) -> None:
+    """Say which rules changed lately, and why, in files or else in the store."""
+    from stream_rules.analysis.drift.periods import find_drift, parse_period
+
+    parse_period(recent), parse_period(reference)  # told before any file is read
+    if files:
+        dated = read_baskets(files, reading.options(), items, kind, output)
+    else:
+        dated = items.applied(_stored_baskets(store, kind or "bought", output))
+    with working("Comparing"):
+        report = find_drift(dated, recent, reference, end, alpha)
+    for name, period in zip(_SIDES, (report.recent, report.reference), strict=True):
+        if period.start:
+            say(f"{name.capitalize()}: {moment(period.start)} to {moment(period.end)}.")
+    say(report.summary, *report.notes)
+    _write([({}, report)], output)
+    if exit_code and (report.findings or report.status != "ok"):
+        raise typer.Exit(CHANGED if report.findings else COULD_NOT_TELL)
+
+
+def compare(
+    files: Files,
+    by: Annotated[str, option("What makes a segment, such as Country.", metavar="COLUMN")],
+    reading: ReadingGroup,
+    items: ItemGroup,
+    output: OutputGroup,
+    alpha: _Alpha = 0.01,
+) -> None:
+    """Say which rules differ between segments of the orders."""
+    from stream_rules.analysis.drift import compare_segments
+
+    output.protect(*filter(None, [items.catalog]))
+    dated, labels = _labelled_baskets(files, by, reading, items, output)
+    with working("Comparing"):
+        found = compare_segments(dated.baskets, labels, dated.vocabulary, dated.names, alpha)
+    notes = [*found.notes, *(note for one in found.segments[:1] for note in one.report.notes)]
+    say(found.summary, *notes)
+    _write(
+        [({"segment": one.segment, "against": one.against}, one.report) for one in found.segments],
+        output,
+        ("segment", "against"),
+    )
+
+
+def _stored_baskets(store: StoreGroup, kind: "Kind", output: OutputGroup) -> "DatedBaskets":
+    from stream_rules.service.history import History
+
+    output.protect(store.store)
+    with store.read() as shop, working("Reading the history"):
+        return History(shop).baskets(kind)
+
+
+def _labelled_baskets(
+    files: list[Path], by: str, reading: ReadingGroup, items: ItemGroup, output: OutputGroup
+) -> tuple["DatedBaskets", list[str | None]]:
+    import numpy as np
+
+    from stream_rules.base.baskets import DatedBaskets
+    from stream_rules.base.vocabulary import Vocabulary
+    from stream_rules.window.orders import OrderFold
+    from stream_rules.window.sliding import is_of_kind
+
+    read = read_orders(files, reading.options(segment_column=by, needs_time=False), output)
+    orders = read.parsed.batch.only(is_of_kind(read.parsed.batch, "bought"))
+    if not len(orders):
+        raise BadInput("compare takes orders, and these files hold none")
+    fold, vocabulary = OrderFold(), Vocabulary()
+    keys, _, baskets = fold.add(orders, vocabulary.encode(orders.item_ids))
+    # Time plays no part here, so each basket's place stands in for it, and outlasts those dropped.
+    places = np.flatnonzero(baskets.sizes)
+    dated = items.applied(DatedBaskets(baskets.take(places), places, vocabulary, orders.names()))
+    return dated, list(map((read.segments or {}).get, fold.keys.ids[keys[dated.times]]))
+
+
+def _write(
+    reports: list[tuple[dict[str, Any], "DriftReport"]],
+    output: OutputGroup,
+    tags: Iterable[str] = (),
+) -> None:
+    """A table has a row for each story, and the other formats one for each finding."""
+    import msgspec
+
+    if output.is_table:
+        # Segments take turns, so that the largest does not fill the table.
+        ranked = sorted(
+            (place, number, story)
+            for number, (_, report) in enumerate(reports)
+            for place, story in enumerate(report.stories)
+        )
+        shown = sorted(ranked[: output.most_rows], key=lambda row: (row[1], row[0]))
+        output.write_tables([_story_row(reports[number][0], story) for _, number, story in shown])
+        output.tell_total(len(ranked), "story", "stories")
+        return
+    rows = [
+        tagged | msgspec.to_builtins(finding)
+        for tagged, report in reports
+        for finding in report.findings
+    ]
+    frame = _findings_frame(rows, tags)
+    output.write([frame if output.form == "jsonl" else frame.unnest(_SIDES, separator="_")])
+    output.tell_total(len(rows), "finding")
+
+
+def _findings_frame(rows: list[dict[str, Any]], tags: Iterable[str]) -> "pl.DataFrame":
+    import polars as pl
+
+    columns: dict[str, Any] = dict.fromkeys(tags, str)
+    columns |= dict.fromkeys(("antecedent", "consequent"), pl.List(pl.String))
+    columns |= {"change": str, "cause": str, "subject": str, "gained": float, "p_adjusted": float}
+    columns |= dict.fromkeys(_SIDES, pl.Struct(pl.Schema(_COUNTS | _MEASURES)))
+    return pl.DataFrame(rows, columns | {"sentence": str, "key": str})
+
+
+def _story_row(tagged: dict[str, Any], story: "Story") -> Row:
+    return {
+        "Segment": tagged.get("segment"),
+        "Baskets": Figure(f"{story.gained:+,.0f}"),
+        "Cause": story.cause,
+        "What differs" if tagged else "What changed": story.sentence,
+    }

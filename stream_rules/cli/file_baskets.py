@@ -1,0 +1,100 @@
+"""Files into baskets, for the commands that keep nothing."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from stream_rules.base.errors import BadInput
+from stream_rules.cli.catalog import read_products
+from stream_rules.cli.commands import option
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.terminal import say, working
+from stream_rules.sources.files.options import ReadOptions
+from stream_rules.window.spec import WindowSpec
+
+if TYPE_CHECKING:
+    from stream_rules.base.baskets import DatedBaskets
+    from stream_rules.events.model import Kind
+    from stream_rules.sources.files.reader import Reading
+
+_items = partial(option, panel="Items")
+
+
+@dataclass(frozen=True)
+class ItemGroup:
+    catalog: Annotated[
+        Path | None, _items("Products' names, variants and categories.", metavar="FILE")
+    ] = None
+    level: Annotated[
+        str | None, _items("Count the catalogue's categories: 1 is the broadest.", metavar="N")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, _items("Leave out, such as postage. Repeatable.", metavar="ITEM")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.level and not self.catalog:
+            raise BadInput("--level needs --catalog FILE")
+
+    def __bool__(self) -> bool:
+        return bool(self.catalog or self.ignore)
+
+    def applied(self, dated: "DatedBaskets") -> "DatedBaskets":
+        """With items pooled, rolled up, left out and named. Baskets left with no item go."""
+        if not self:
+            return dated
+        from stream_rules.catalog.catalog import Catalog
+        from stream_rules.catalog.edits import ignore_item
+        from stream_rules.engine.recoding import Recoder
+
+        changes = read_products(self.catalog, ReadOptions()).changes if self.catalog else {}
+        for item in self.ignore or ():
+            changes |= ignore_item(item)
+        catalog = Catalog().updated(changes)
+        item_map = catalog.category_map(self.level) if self.level else catalog.item_map
+        baskets = Recoder(item_map, dated.vocabulary).baskets(dated.baskets)
+        named = {item: name for item in dated.vocabulary.ids if (name := catalog.name_of(item))}
+        kept = baskets.sizes > 0
+        return replace(
+            dated,
+            baskets=baskets.take(kept),
+            times=dated.times[kept],
+            names={**dated.names, **named},
+        )
+
+
+def read_orders(files: list[Path], options: ReadOptions, output: OutputGroup) -> "Reading":
+    """Says what was read."""
+    from stream_rules.service import clock
+    from stream_rules.sources.files.reader import find_files, read_files
+
+    files = find_files(files)
+    output.protect(*files)
+    with working("Reading files") as report:
+        reading = read_files(files, options, clock.now(), partial(report, "Reading files"))
+    say(reading.summary)
+    return reading
+
+
+def read_baskets(
+    files: list[Path],
+    options: ReadOptions,
+    items: ItemGroup,
+    kind: "Kind | None",
+    output: OutputGroup,
+    window: WindowSpec | None = None,
+) -> "DatedBaskets":
+    from stream_rules.window.folding import fold_batch, main_kind
+
+    output.protect(*filter(None, [items.catalog]))
+    reading = read_orders(files, options, output)
+    if window and window.duration and not window.at_least and not reading.timed:
+        raise BadInput(
+            f"--window {window} needs every file's times: name a --time-column, "
+            "or give a number of baskets"
+        )
+    batch = reading.parsed.batch
+    with working("Making baskets"):
+        dated = fold_batch(batch, kind or main_kind(batch), window)
+    return items.applied(dated)
