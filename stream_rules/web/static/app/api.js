@@ -1,0 +1,47 @@
+// Requests to the service, and the token that they carry.
+
+import { redraw } from "./screen.js";
+
+const TOKEN = "stream-rules-token";
+
+export const session = { token: sessionStorage.getItem(TOKEN), isRefused: false };
+
+export class Refusal extends Error {
+  /** `status` is 0 if no answer came. */
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+/** `path` is relative, so that the dashboard works under a proxy's prefix. */
+export async function request(path, options = {}, token = session.token) {
+  const headers = token ? { authorization: `Bearer ${token}` } : {};
+  const response = await fetch(path, {
+    ...options,
+    headers,
+    cache: "no-store",
+    referrerPolicy: "same-origin",
+  }).catch(() => {
+    throw new Refusal(0, "the service does not answer");
+  });
+  if (response.ok) return response;
+  if (response.status === 401) {
+    session.isRefused = true;
+    redraw();
+  }
+  const body = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, body.detail ?? `the service answered ${response.status}`);
+}
+
+export async function signIn(token) {
+  if (!/^[ -~]+$/.test(token)) throw new Refusal(401, "the token is not known");
+  await request("v1/status", {}, token);
+  sessionStorage.setItem(TOKEN, token);
+  location.reload();
+}
+
+export function signOut() {
+  sessionStorage.removeItem(TOKEN);
+  location.reload();
+}

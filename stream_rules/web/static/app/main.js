@@ -1,0 +1,107 @@
+// The page around the views.
+
+import { banner, button, empty, segments } from "../parts/basics.js";
+import { toast } from "../parts/toast.js";
+import { driftView } from "../views/drift.js";
+import { lookupView } from "../views/lookup.js";
+import { overview } from "../views/overview.js";
+import { rulesView } from "../views/rules.js";
+import { signInView } from "../views/sign-in.js";
+import { session, signOut } from "./api.js";
+import { troubles, watchStatus } from "./health.js";
+import { unwatchAll, updates } from "./live.js";
+import { linkTo, linkWith, route } from "./route.js";
+import { drawWith, html, nothing, redraw, render } from "./screen.js";
+import { switchTheme, theme } from "./theme.js";
+
+const VIEWS = {
+  overview: ["Overview", overview],
+  lookup: ["Lookup", lookupView],
+  rules: ["Rules", rulesView],
+  drift: ["Drift", driftView],
+};
+
+function page() {
+  unwatchAll();
+  if (session.isRefused) return signInView();
+  const status = watchStatus();
+  const current = Object.hasOwn(VIEWS, route.view) ? route.view : "overview";
+  const [title, view] = VIEWS[current];
+  const found = troubles(status);
+  const tabs = Object.entries(VIEWS).map(([name, [label]]) => [name, label, linkTo(name)]);
+  document.title = `${title} · Stream Rules`;
+  return html`
+    <button class="skip" @click=${() => document.querySelector("main").focus()}>
+      Skip to the content
+    </button>
+    <header class="top">
+      <a class="brand" href=${linkTo("overview")}>
+        <img src="static/icon.svg" alt="" /> Stream Rules
+      </a>
+      ${segments("Views", tabs, current, "views")} ${tools(status, found)}
+    </header>
+    <main tabindex="-1">
+      <div class="heading">
+        <h1>${title}</h1>
+        ${kinds(status.data)}
+      </div>
+      <div class="banners" role="status">${found.map(([tone, , text]) => banner(tone, text))}</div>
+      ${status.data ? content(status.data, view) : nothing}
+    </main>
+    ${toast()}
+  `;
+}
+
+function content(status, view) {
+  const window = route.kind === "viewed" ? status.viewed : status;
+  if (window?.baskets) return view(status, window);
+  return html`${noBaskets(status)} ${view === overview ? view(status, { baskets: 0 }) : nothing}`;
+}
+
+function noBaskets(status) {
+  if (!status.ready) return empty("Loading the shop", "This page fills in by itself.");
+  if (route.kind === "bought" && status.viewed?.baskets) {
+    const viewed = html`<a href=${linkWith({ kind: "viewed" })}>See what is viewed together.</a>`;
+    return empty("No orders yet", viewed);
+  }
+  const event =
+    route.kind === "viewed"
+      ? { type: "view", visitor: "v1", item: "tea" }
+      : { id: "1001", items: ["tea", "mug"] };
+  const token = session.token ? ' -H "Authorization: Bearer $TOKEN"' : "";
+  const address = new URL("v1/events", location.href);
+  return html`<section class="card">
+    ${empty(
+      "No baskets yet",
+      html`Import an export of your orders with <code>stream-rules ingest orders.csv</code>, try
+        <code>stream-rules demo</code>, or send a first event:
+        <pre>curl ${address}${token} -d '${JSON.stringify(event)}'</pre>`,
+    )}
+  </section>`;
+}
+
+function kinds(status) {
+  if (!status?.viewed?.baskets && route.kind === "bought") return nothing;
+  const options = [
+    ["bought", "Bought", linkWith({ kind: null, page: null })],
+    ["viewed", "Viewed", linkWith({ kind: "viewed", page: null })],
+  ];
+  return segments("Kind of baskets", options, route.kind);
+}
+
+function tools(status, found) {
+  const usual = status.data ? ["good", "Live"] : ["", "Connecting"];
+  const [tone, word] = updates.arePaused ? ["", "Paused"] : (found[0] ?? usual);
+  const pause = () => {
+    updates.arePaused = !updates.arePaused;
+    redraw();
+  };
+  return html`<div class="tools">
+    <span class="tag dot ${tone}" id="health">${word}</span>
+    ${button(updates.arePaused ? "Resume" : "Pause", pause, "Pause or resume live updates")}
+    ${button(theme() === "dark" ? "Light" : "Dark", switchTheme, "Switch the theme")}
+    ${session.token ? button("Sign out", signOut) : nothing}
+  </div>`;
+}
+
+drawWith(() => render(page(), document.body));

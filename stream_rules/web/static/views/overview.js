@@ -1,0 +1,124 @@
+// How the service and the shop are doing.
+
+import * as format from "../app/format.js";
+import { eventRates, recentValues } from "../app/health.js";
+import { watch } from "../app/live.js";
+import { linkTo } from "../app/route.js";
+import { html, nothing } from "../app/screen.js";
+import { answered, banner, card, facts } from "../parts/basics.js";
+import { chart } from "../parts/chart.js";
+import { figure } from "../parts/figure.js";
+import { findingValues, storyList } from "../parts/stories.js";
+import { activityPlot, itemsPlot, sizesPlot } from "../plots/shop.js";
+import { watchDrift } from "./drift.js";
+
+export function overview(status, window) {
+  const rejects = status.rejected ? rejected(status) : nothing;
+  if (!window.baskets) return rejects;
+  const activity = watch("activity", "activity");
+  const sizes = watch("sizes", "basket-sizes");
+  const items = watch("items", "items", { limit: 15 });
+  const drift = watchDrift("changes", status, { limit: 4 });
+  const per = activity.data ? `Baskets per ${format.step(activity.data.step)}` : "Baskets";
+  const plot = (feed, label, size, draw) =>
+    answered(feed, (data) => chart(label, size, draw, data));
+  return html`
+    ${window.notes.map((note) => banner("warn", note))}
+    ${figures(status, window, activity.data?.points ?? [], sizes.data?.sizes ?? [])}
+    <div class="columns">
+      ${card(
+        "What changed",
+        "The largest changes, in baskets gained or lost",
+        answered(drift, (report) =>
+          storyList(report, (one) => linkTo("drift", findingValues(one))),
+        ),
+        html`<a href=${linkTo("drift")}>All changes</a>`,
+      )}
+      ${card(
+        "Item frequency",
+        "The share of baskets with each of the commonest items",
+        plot(items, "Bar chart of the commonest items", "tall", itemsPlot),
+      )}
+      ${card("Activity", per, plot(activity, `Bar chart: ${per}`, "", activityPlot))}
+      ${card(
+        "Basket sizes",
+        "Baskets by their number of different items",
+        plot(sizes, "Histogram of basket sizes", "", sizesPlot),
+      )}
+    </div>
+    ${service(status, window)} ${rejects}
+  `;
+}
+
+function figures(status, window, points, sizes) {
+  const rates = eventRates();
+  const lines = sizes.reduce((sum, { size, baskets }) => sum + size * baskets, 0);
+  const baskets = sizes.reduce((sum, row) => sum + row.baskets, 0);
+  const busy = points.filter((point) => point.baskets);
+  const isCurrent = !status.age_seconds;
+  return html`<div class="figures">
+    ${figure(
+      "Baskets",
+      format.whole(window.baskets),
+      format.span(window.oldest, window.newest),
+      busy.map((point) => point.baskets),
+    )}
+    ${figure(
+      "Mean basket size",
+      format.decimal(lines / baskets),
+      `${format.plural(window.items, "item")} in the window`,
+      busy.map((point) => point.mean_size),
+    )}
+    ${figure(
+      "Events a second",
+      format.decimal(rates.at(-1)),
+      status.last_event ? `Last event ${format.ago(status.last_event)}` : "No event yet",
+      rates,
+    )}
+    ${figure(
+      "Freshness",
+      isCurrent ? "Up to date" : `${format.duration(status.age_seconds)} old`,
+      `Counts changed ${format.ago(status.published)}`,
+      isCurrent ? [] : recentValues("age_seconds"),
+    )}
+  </div>`;
+}
+
+function service(status, { thresholds }) {
+  const { whole } = format;
+  const kafka = status.kafka ? [["Kafka lag", whole(status.kafka.lag)]] : [];
+  return card(
+    "Service",
+    "What the counts rest on",
+    facts([
+      ["Engine", status.engine_running ? "Running" : "Stopped"],
+      ["Generation", whole(status.generation)],
+      ["Events", whole(status.events)],
+      ["Waiting", whole(status.lag)],
+      ...kafka,
+      ["Rejected", whole(status.rejected)],
+      ["Window", status.window],
+      ["Minimum count", `${whole(thresholds.pair)} for pairs, ${whole(thresholds.longer)} beyond`],
+      ["Maximum length", thresholds.max_length ?? "None"],
+    ]),
+  );
+}
+
+function rejected(status) {
+  const row = ({ received, source, position, reason }) =>
+    html`<li class="entry">
+      <span>${format.sentence(reason)}</span>
+      <span class="note">${format.ago(received)}, from ${source} at ${position}</span>
+    </li>`;
+  return card(
+    "Rejected events",
+    `The newest of ${format.whole(status.rejected)}`,
+    answered(
+      watch("rejected", "rejected", { limit: 5 }),
+      (data) =>
+        html`<ul class="rows">
+          ${data.rejected.map(row)}
+        </ul>`,
+    ),
+  );
+}

@@ -1,0 +1,140 @@
+// One set of filters over the table of rules and all its plots.
+
+import { request } from "../app/api.js";
+import { plural, sentence, whole } from "../app/format.js";
+import { watch } from "../app/live.js";
+import { MEASURES, measuresWith } from "../app/measures.js";
+import { learnNames } from "../app/names.js";
+import { linkTo, linkWith, pageNumber, route, toQuery, update } from "../app/route.js";
+import { html, nothing, redraw } from "../app/screen.js";
+import { answered, button, empty, pager, segments } from "../parts/basics.js";
+import { chart } from "../parts/chart.js";
+import * as fields from "../parts/fields.js";
+import { announce } from "../parts/toast.js";
+import { graphPlot } from "../plots/graph.js";
+import { matrixPlot } from "../plots/matrix.js";
+import { measuresPlot, scatterPlot } from "../plots/scatter.js";
+import { ruleTable } from "./rule-table.js";
+
+// One request serves every plot and forty pages of the table.
+const BLOCK = 1000;
+const PAGE = 25;
+
+const FILTERS = [
+  ...["item", "left", "right", "where", "significant_only", "non_redundant"],
+  ...["min_count", "min_support", "min_confidence", "min_lift", "max_length"],
+];
+const SORTS = [
+  ["", "Trusted first"],
+  ...Object.entries(MEASURES).map(([name, { label }]) => [name, label]),
+];
+const SHOWS = {
+  table: { label: "Table" },
+  scatter: { label: "Scatter", plot: scatterPlot, about: "Support against confidence" },
+  measures: { label: "Measures", plot: measuresPlot, about: "Each measure against the others" },
+  matrix: {
+    label: "Matrix",
+    plot: matrixPlot,
+    about: "Antecedents down the side and consequents along the bottom, as many as fit",
+  },
+  graph: {
+    label: "Graph",
+    plot: graphPlot,
+    about:
+      "Each circle is one of the leading rules, sized by its support, with arrows from its antecedent to its consequent",
+  },
+};
+
+let isExporting = false;
+
+export function rulesView() {
+  const { params } = route;
+  const show = Object.hasOwn(SHOWS, params.get("show")) ? params.get("show") : "table";
+  const names = [...FILTERS, "sort", "ascending"];
+  const query = Object.fromEntries(names.map((name) => [name, params.getAll(name)]));
+  const first = show === "table" ? (pageNumber() - 1) * PAGE : 0;
+  const measures = [...measuresWith(params.get("sort")), "leverage"];
+  const block = { limit: BLOCK, offset: first - (first % BLOCK), measures };
+  const feed = watch("rules", "rules", { ...query, ...block });
+  const tabs = Object.entries(SHOWS).map(([name, { label }]) => [
+    name,
+    label,
+    linkWith({ show: name }),
+  ]);
+  return html`${filters(show)}
+    <section class="card" aria-label="Rules">
+      <header>
+        ${segments("Show as", tabs, show)}
+        <div class="tools">
+          <span class="note" id="total">
+            ${feed.data && !feed.error ? plural(feed.data.total, "rule") : nothing}
+          </span>
+          ${button(isExporting ? "Exporting…" : "Export CSV", () => exportCsv(query), "Every rule that passes the filters")}
+        </div>
+      </header>
+      ${answered(feed, (data) => results(data, SHOWS[show], first % BLOCK))}
+    </section>`;
+}
+
+function results(data, { plot, about }, first) {
+  const { rules, total, names, reason } = data;
+  if (!total) return empty("No rules", reason);
+  learnNames(
+    names,
+    rules.flatMap((rule) => [...rule.antecedent, ...rule.consequent]),
+  );
+  if (!plot) return html`${ruleTable(rules.slice(first, first + PAGE))} ${pager(total, PAGE)}`;
+  if (!rules.length) return nothing;
+  const inputs = plot === measuresPlot ? [data, route.params.get("sort")] : [data];
+  const part = total > rules.length ? `From the first ${whole(rules.length)} rules. ` : "";
+  return html`${chart(about, "large", plot, ...inputs)}
+    <p class="note">${about}, shaded by lift. ${part}Click a rule for its history.</p>`;
+}
+
+function filters(show) {
+  const { itemsField, numberField, choiceField, checkField, textField } = fields;
+  const isFiltered = FILTERS.some((name) => route.params.has(name));
+  const lengths = [
+    ["", "Any"],
+    ["2", "Pairs"],
+    ["3", "Up to 3 items"],
+  ];
+  const sortBy = (sort) => update({ sort, ascending: null, page: null });
+  return html`<section class="card filters" aria-label="Filters">
+    <div class="fields wide">
+      ${itemsField("With the item", "item")} ${itemsField("In the antecedent", "left")}
+      ${itemsField("In the consequent", "right")}
+    </div>
+    <div class="fields">
+      ${numberField("Min. count", "min_count")}
+      ${numberField("Min. support, %", "min_support", 100)}
+      ${numberField("Min. confidence, %", "min_confidence", 100)}
+      ${numberField("Min. lift", "min_lift")} ${textField("Condition", "where", "jaccard>=0.2")}
+      ${choiceField("Length", "max_length", lengths)} ${choiceField("Order", "sort", SORTS, sortBy)}
+    </div>
+    <div class="tools">
+      ${checkField("Significant only", "significant_only")}
+      ${checkField("No redundant rules", "non_redundant")}
+      ${isFiltered ? html`<a href=${linkTo("rules", { show })}>Clear filters</a>` : nothing}
+    </div>
+  </section>`;
+}
+
+/** A plain link could not carry the token. */
+async function exportCsv(query) {
+  if (isExporting) return;
+  isExporting = true;
+  redraw();
+  try {
+    const response = await request(
+      `v1/rules${toQuery({ ...query, kind: route.kind, format: "csv" })}`,
+    );
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: "rules.csv" }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  } catch (error) {
+    announce(`Not exported. ${sentence(error.message)}`);
+  }
+  isExporting = false;
+  redraw();
+}
