@@ -11,6 +11,7 @@ from stream_rules.base.jit import kernel
 Adjustment = Callable[[Array], Array]
 
 _BLOCK = 1 << 20
+_TABLE_BITS = 21
 
 
 def chi_squared_p(statistics: Array) -> Array:
@@ -32,9 +33,9 @@ def fisher_floor(both: Array, left: Array, right: Array, baskets: int) -> Array:
     """The chance of exactly `both`: the first term of Fisher's p, and so never above it."""
     logs = _log_factorials(baskets.bit_length())
     # Summed in pairs, so that swapping the sides gives the very same float.
-    margins = (logs[left] + logs[baskets - left]) + (logs[right] + logs[baskets - right])
-    cells = (logs[left - both] + logs[right - both]) + logs[baskets - left - right + both]
-    chances: Array = np.exp(np.minimum(margins - cells - logs[both] - logs[baskets], 0))
+    margins = (logs(left) + logs(baskets - left)) + (logs(right) + logs(baskets - right))
+    cells = (logs(left - both) + logs(right - both)) + logs(baskets - left - right + both)
+    chances: Array = np.exp(np.minimum(margins - cells - logs(both) - logs(np.array(baskets)), 0))
     return chances
 
 
@@ -66,11 +67,14 @@ def benjamini_hochberg(family: Array) -> Adjustment:
 
 
 @lru_cache(maxsize=2)
-def _log_factorials(bits: int) -> Array:
+def _log_factorials(bits: int) -> Callable[[Array], Array]:
+    """For numbers of so many bits: from a table, unless that would be large."""
     from scipy.special import gammaln
 
-    logs: Array = gammaln(np.arange(1.0, 2**bits + 1))
-    return logs
+    if bits > _TABLE_BITS:
+        return lambda numbers: gammaln(numbers + 1.0)
+    table: Array = gammaln(np.arange(1.0, 2**bits + 1))
+    return table.take
 
 
 @kernel
