@@ -21,7 +21,11 @@ _PANELS = {
         "lookups": ["recommend", "export"],
         "listings": ["rules", "itemsets", "items"],
     },
-    "Analyse files": {"changes": ["drift", "compare"], "backtest": ["evaluate"]},
+    "Analyse files": {
+        "mining": ["mine"],
+        "changes": ["drift", "compare"],
+        "backtest": ["evaluate"],
+    },
     "Merchandise": {
         "catalog": ["catalog_load", "catalog_show", "catalog_remove"],
         "merchandising": ["hide", "unhide", "pin", "unpin", "ignore", "unignore", "merchandising"],

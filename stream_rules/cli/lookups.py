@@ -121,7 +121,7 @@ def _write_recommendations(
     columns |= {"confidence": float, "lift": float, "image": str, "url": str, "price": float}
     rows = msgspec.to_builtins(answer.recommendations)
     if output.form == "jsonl":  # as over HTTP, with no key for what a row does not have
-        output.write_text([msgspec.json.Encoder().encode_lines(rows).decode()])
+        output.write_objects(rows)
     else:
         output.unlimited().write(
             [pl.DataFrame(rows, columns)],

@@ -103,15 +103,21 @@ class OutputGroup:
         elif self.form == "parquet":
             self._write_parquet(frames)
         elif self.form == "csv":
-            self.write_text(as_csv(frame, header=not at) for at, frame in enumerate(frames))
+            self._write_text(as_csv(frame, header=not at) for at, frame in enumerate(frames))
         else:
-            self.write_text(frame.write_ndjson() for frame in frames)
+            self._write_text(frame.write_ndjson() for frame in frames)
 
     def write_tables(self, *tables: list[Row]) -> None:
         on_terminal = not self._file and sys.stdout.isatty()
         self._write(["\n".join(render(rows, on_terminal) for rows in tables if rows)])
 
-    def write_text(self, pieces: Iterable[str]) -> None:
+    def write_objects(self, objects: Iterable[object]) -> None:
+        """JSON Lines, of rows that need not be alike."""
+        import msgspec
+
+        self._write_text(msgspec.json.encode(one).decode() + "\n" for one in objects)
+
+    def _write_text(self, pieces: Iterable[str]) -> None:
         on_terminal = not self._file and sys.stdout.isatty()
         self._write(map(printable_lines, pieces) if on_terminal else pieces)
 

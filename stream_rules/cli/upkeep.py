@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, starmap
 from typing import TYPE_CHECKING, Annotated, Any
 
 from stream_rules.base.times import format_time
@@ -24,8 +24,6 @@ _EVENT_WIDTH = 100
 
 def status(store: StoreGroup, output: OutputGroup) -> None:
     """Show what the store holds, its thresholds, and whether an engine is keeping up."""
-    import msgspec
-
     from stream_rules.service import offline
 
     output.protect(store.store)
@@ -36,7 +34,7 @@ def status(store: StoreGroup, output: OutputGroup) -> None:
         output.write_tables(facts({"Store": place, **_status_facts(state)}))
         say(*state.get("notes", ()))
     elif output.form == "jsonl":
-        output.write_text([msgspec.json.encode(state).decode() + "\n"])
+        output.write_objects([state])
     else:
         import polars as pl
 
@@ -52,8 +50,6 @@ def rejected(
     ] = False,
 ) -> None:
     """List rejected events with their reasons. As JSON Lines, they can be mended and ingested."""
-    import msgspec
-
     output.protect(store.store)
     total = 0
     with store.read() as shop:
@@ -69,7 +65,7 @@ def rejected(
         if output.most_rows:
             rows = deque(rows, output.most_rows)  # the newest
         if output.form == "jsonl":
-            output.write_text(msgspec.json.encode(_feedable(*row)).decode() + "\n" for row in rows)
+            output.write_objects(starmap(_feedable, rows))
         else:
             output.write(_rejection_frames(rows), _rejection_table)
     say(None if total else "No event was rejected.")

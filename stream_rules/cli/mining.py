@@ -1,0 +1,209 @@
+"""The rules and itemsets of files, with no store."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from stream_rules.base.errors import BadInput
+from stream_rules.cli.commands import option
+from stream_rules.cli.file_baskets import ItemGroup, read_baskets
+from stream_rules.cli.options import CountingGroup, Files, FoundKindOption, ReadingGroup
+from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.rule_lists import CHUNK_ROWS, RuleGroup, write_rows, write_rules
+from stream_rules.cli.tables import Row, facts, label, percent
+from stream_rules.cli.terminal import say, working
+from stream_rules.mining.thresholds import DEFAULT_MAX_LENGTH, MiningOptions
+from stream_rules.window.spec import WindowSpec
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from stream_rules.analysis.itemsets import Itemsets
+
+_TOP_ITEMS = 10
+_BAR_WIDTH = 30
+_BAND_TOPS = (1, 2, 3, 4, 5, 10, 20, 50, 100)
+
+_listing = partial(option, panel="What to list")
+
+
+@dataclass(frozen=True)
+class ListingGroup:
+    itemsets: Annotated[bool, _listing("Frequent itemsets, and not rules.")] = False
+    closed: Annotated[bool, _listing("Itemsets with no superset of the same count.")] = False
+    maximal: Annotated[bool, _listing("Itemsets with no frequent superset.")] = False
+    summary: Annotated[bool, _listing("Baskets, items, density, top items and sizes.")] = False
+    top: Annotated[
+        int | None, _listing("Find the support that gives about so many rules.", metavar="N")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.summary and self.lists_itemsets:
+            raise BadInput("--summary and a list of itemsets are two outputs: ask for one")
+
+    @property
+    def lists_itemsets(self) -> bool:
+        return self.itemsets or self.closed or self.maximal
+
+
+def mine(
+    files: Files,
+    listing: ListingGroup,
+    counting: CountingGroup,
+    filters: RuleGroup,
+    reading: ReadingGroup,
+    items: ItemGroup,
+    output: OutputGroup,
+    kind: FoundKindOption = None,
+    cluster: Annotated[
+        str | None, option("Mine on a Dask scheduler, or on a local one.", metavar="ADDRESS|local")
+    ] = None,
+) -> None:
+    """List the rules of files, with no store. With no threshold, it chooses one and says so."""
+    options = MiningOptions(**counting.thresholds())
+    filters.query(max_length=counting.max_length), filters.columns()  # told before files are read
+    if cluster:
+        if counting.window or listing.top or items or kind == "viewed":
+            raise BadInput(
+                "--cluster mines all the orders as they are: "
+                "it takes no --window, --top, --catalog, --ignore or --kind viewed"
+            )
+        found = _mine_on_cluster(files, cluster, options, filters, reading, output)
+    else:
+        from stream_rules.analysis.mine import mine_baskets
+
+        window = WindowSpec.parse(counting.window) if counting.window else None
+        read = reading.options(needs_time=window not in (None, WindowSpec()))
+        dated = read_baskets(files, read, items, kind, output, window)
+        with working("Mining"):
+            found = mine_baskets(
+                dated.baskets,
+                dated.vocabulary,
+                dated.names,
+                **{"min_count": 1, "max_length": 1} if listing.summary else counting.thresholds(),
+                min_length=1 if listing.summary else filters.min_length or 1,
+                top=None if listing.summary else listing.top,
+                query=filters.query(),
+            )
+    if listing.summary:
+        _write_summary(found, output)
+        return
+    say(found.choice)
+    if listing.top and not output.limit:
+        output = output.unlimited()
+    if listing.lists_itemsets:
+        found = found.maximal() if listing.maximal else found.closed() if listing.closed else found
+        _write_itemsets(found, filters, output)
+    else:
+        write_rules(found.rules(), filters, found.names.get, output)
+
+
+def _mine_on_cluster(
+    files: list[Path],
+    cluster: str,
+    options: MiningOptions,
+    filters: RuleGroup,
+    reading: ReadingGroup,
+    output: OutputGroup,
+) -> "Itemsets":
+    from stream_rules.analysis.itemsets import Itemsets
+    from stream_rules.cluster import mine_on_cluster
+    from stream_rules.sources.files.content import STANDARD_INPUT, find_files
+
+    if STANDARD_INPUT in files:
+        raise BadInput("--cluster reads files that its workers can open, and not standard input")
+    output.protect(*find_files(files))
+    if options.given_count(1) is None:
+        options = replace(options, max_length=options.max_length or DEFAULT_MAX_LENGTH)
+    with working("Mining on the cluster") as report:
+        mined = mine_on_cluster(files, cluster, reading.options(needs_time=False), options, report)
+    say(mined.summary)
+    given, fitting = options.given_count(mined.counts.baskets), mined.counts.thresholds.longer
+    if given and fitting > given:
+        raise BadInput(
+            f"a minimum count of {given:,} gives too many itemsets; one of {fitting} fits, "
+            "or give a lower maximum length"
+        )
+    return Itemsets(
+        mined.counts,
+        mined.vocabulary,
+        mined.names,
+        query=filters.query(),
+        min_length=filters.min_length or 1,
+    )
+
+
+def _write_itemsets(found: "Itemsets", filters: RuleGroup, output: OutputGroup) -> None:
+    import polars as pl
+
+    unused = [
+        "--" + field.name.replace("_", "-")
+        for field in fields(filters)
+        if field.name not in ("min_length", "item", "names")
+        and getattr(filters, field.name) != field.default
+    ]
+    say(f"For rules only, so not applied to itemsets: {', '.join(unused)}." if unused else None)
+    holding = [pl.col("items").list.contains(pl.lit(item)) for item in filters.item or ()]
+
+    def frames() -> Iterator["pl.DataFrame"]:
+        yield found.head(0)
+        yield from (frame.filter(True, *holding) for frame in found.chunks(CHUNK_ROWS))
+
+    write_rows(frames(), found.names.get, filters.names, output)
+    total = sum(map(len, frames())) if holding else len(found)
+    say(None if total else "No itemset meets the thresholds and filters.")
+    output.tell_total(total, "itemset")
+
+
+def _write_summary(found: "Itemsets", output: OutputGroup) -> None:
+    import polars as pl
+
+    summary = found.summary(output.limit or _TOP_ITEMS)
+    figures = {
+        name: value for name, value in asdict(summary).items() if isinstance(value, int | float)
+    }
+    if output.form == "jsonl":
+        top = [{"item": item, "count": count} for item, count in summary.top_items]
+        output.write_objects([figures | {"top_items": top, "sizes": summary.sizes}])
+    elif not output.is_table:
+        rows = [
+            *((name, None, str(value)) for name, value in figures.items()),
+            *(("top_item", item, str(count)) for item, count in summary.top_items),
+            *(("size", str(size), str(total)) for size, total in summary.sizes.items()),
+        ]
+        frame = pl.DataFrame(rows, dict.fromkeys(["figure", "of", "value"], str), orient="row")
+        output.unlimited().write([frame])
+    else:
+        overall = {"Baskets": summary.baskets, "Items": summary.items}
+        sizes = f"mean {summary.mean_size:.4g}, largest {summary.largest_size:,}"
+        output.write_tables(
+            facts({**overall, "Density": f"{summary.density:.4g}", "Basket size": sizes}),
+            [
+                _share_row("Top item", label(item, found.names.get(item)), count, summary.baskets)
+                for item, count in summary.top_items
+            ],
+            [
+                _share_row("Basket size", band, total, summary.baskets)
+                for band, total in _size_bands(summary.sizes).items()
+            ],
+        )
+
+
+def _size_bands(sizes: Mapping[int, int]) -> dict[str, int]:
+    bands: dict[str, int] = {}
+    for size, total in sizes.items():
+        top = bisect_left(_BAND_TOPS, size)
+        low = _BAND_TOPS[top - 1] + 1 if top else size
+        high = _BAND_TOPS[top] if top < len(_BAND_TOPS) else max(sizes)
+        band = f"{low:,}" if low >= high or not top else f"{low:,} to {high:,}"
+        bands[band] = bands.get(band, 0) + total
+    return bands
+
+
+def _share_row(heading: str, subject: str, count: int, baskets: int) -> Row:
+    share = count / baskets
+    bar = "#" * round(share * _BAR_WIDTH)
+    return {heading: subject, "Baskets": count, "Share": percent(share), "": bar}
