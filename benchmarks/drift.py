@@ -15,8 +15,10 @@ from benchmarks.harness import data_dir, long_tail_baskets, print_table, timed
 from stream_rules.analysis.drift import activity, find_drift, monitor_step, rule_history
 from stream_rules.analysis.drift.pairs import tally
 from stream_rules.base.baskets import DatedBaskets
-from stream_rules.base.times import DAY
+from stream_rules.base.times import DAY, HOUR, parse_time
 from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.sources.simulated import SimulatedShop
+from stream_rules.window.folding import fold_batch
 
 RECENT, REFERENCE = 1800, 7200  # baskets; the smallest shop has little over 9,000
 WARM_UP, REPLAY = 35, 90  # days
@@ -173,7 +175,37 @@ def replays(loaded, scale):
 
 def delay(days):
     median = np.median(days)
-    return f"{'over 7' if np.isinf(median) else f'{median:g}'} ({share(list(np.isfinite(days)))})"
+    return f"{'over 7' if np.isinf(median) else f'{median:.2g}'} ({share(list(np.isfinite(days)))})"
+
+
+def real_replays(loaded, scale):
+    """Real shops do change, so these alerts are not false: this is how much there is to read."""
+    rows = []
+    for name in ("Online Retail", "Bakery"):
+        first, last = (loaded[name].times[[0, -1]] // DAY).tolist()
+        days = range(first + WARM_UP, last)[: 365 // scale]
+        alerts = len(list(monitor_alarms(loaded[name], days)))
+        rows.append({"Shop": name, "Days": len(days), "Alerts": alerts})
+    print_table("The shops' real histories, day by day", rows)
+
+
+def simulated(loaded, scale):
+    found, others, delays = [], 0, []
+    for seed in range(20 // scale):
+        shop = SimulatedShop(20_800 * DAY + seed * 7 * HOUR, seed)
+        dated = fold_batch(shop.history())
+        report, timeline = find_drift(dated), monitor_step(None, dated).timeline
+        told = {(f.change, f.cause, *sorted(f.antecedent + f.consequent)) for f in report.findings}
+        changed = set()
+        for each in shop.changes:
+            items = sorted([*each.antecedent, each.consequent])
+            changed.update(items)
+            found.append((each.change, each.cause, *items) in told)
+            times = [parse_time(entry.time) for entry in timeline if entry.story.item in items]
+            delays.append((min(times, default=np.inf) - each.time) / DAY)
+        others += sum(story.item not in changed for story in report.stories)
+    row = {"Found": share(found), "Other stories": others, "Days to the alert": delay(delays)}
+    print_table("The simulated shop's planted changes", [row])
 
 
 def seasons(loaded, scale):
@@ -210,7 +242,8 @@ def size(loaded, scale):
 
 
 def main():
-    parts = {part.__name__: part for part in (false_alarms, planted, replays, seasons, size)}
+    everything = false_alarms, planted, replays, real_replays, simulated, seasons, size
+    parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--quick", action="store_true", help="a tenth of the trials")

@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 0.5
 _AFTER_A_FAULT_SECONDS = 60
-_REST_PER_COPY = 100  # so that copying the baskets takes a hundredth of a core at most
+_REST_PER_COPY = 100  # so that copying the baskets takes about a hundredth of a core
+_LONGEST_REST_SECONDS = 30
 _STILL_NEWS = 2 * DAY  # a look is, for this long or for its recent period if that is longer
 
 
@@ -115,7 +116,8 @@ class Monitor:
             level = logging.WARNING if alert.status == "raised" else logging.INFO
             details = {"topic": alert.topic, "sentence": alert.sentence}
             log.log(level, "alert %s", alert.status, extra=details)
-        return (copied - started) * _REST_PER_COPY + time.thread_time() - copied
+        rest = (copied - started) * _REST_PER_COPY + time.thread_time() - copied
+        return min(rest, _LONGEST_REST_SECONDS)
 
     def _watched(self) -> tuple[Kind, DatedBaskets]:
         """Orders or, in a shop that has only those, clicks."""

@@ -78,6 +78,21 @@ def test_back_fill_gives_the_live_timeline_and_alerts_only_what_is_still_open():
     assert (again.state, again.looks, again.alerts) == (step.state, [], [])
 
 
+def test_old_news_is_not_told_until_it_is_seen_again_in_the_present():
+    held, times = stock_out(45, 200)
+    old = monitor_step(None, between(held, times, 0, 50), news_from=51 * DAY)
+    assert (len(old.timeline), old.alerts) == (1, [])
+    step = monitor_step(old.state, between(held, times, 0, 51), news_from=51 * DAY)
+    assert told(step.alerts) == [("raised", IDS[OUT])]
+
+
+def test_a_story_clears_in_the_end_though_the_shop_has_become_too_quiet_to_judge():
+    held, times = stock_out(45, 200)
+    held[(times > 51 * DAY) & (np.arange(len(times)) % 100 > 0)] = False
+    alerts = replay(held, times, range(50, 110))[1]
+    assert [alert.status for alert in alerts if alert.story.item] == ["raised", "cleared"]
+
+
 def test_older_history_rebuilds_the_timeline_without_repeating_alerts():
     held, times = stock_out(45, 55)
     held[times > 100 * DAY, 3] = False

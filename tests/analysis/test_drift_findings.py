@@ -89,11 +89,15 @@ def test_a_best_seller_running_out_does_not_make_the_others_popular():
     ],
 )
 def test_a_change_of_volume_or_basket_size_is_one_finding(options, change, words):
-    before, after = steady(28, daily=1500), steady(7, 1, **options)
-    held, times = np.vstack([before[0], after[0]]), np.r_[before[1], after[1] + 28 * DAY]
-    [finding] = find_drift(dated_of(held, times)).findings
-    assert (finding.subject, finding.change) == ("shop", change)
-    assert words in finding.sentence
+    strays = 0
+    for seed in range(0, 16, 2):
+        before, after = steady(28, seed, daily=1500), steady(7, seed + 1, **options)
+        held, times = np.vstack([before[0], after[0]]), np.r_[before[1], after[1] + 28 * DAY]
+        finding, *others = find_drift(dated_of(held, times)).findings
+        assert (finding.subject, finding.change) == ("shop", change)
+        assert words in finding.sentence
+        strays += len(others)
+    assert strays <= 1  # any test errs now and then
 
 
 def test_a_wave_of_large_baskets_does_not_associate_everything():

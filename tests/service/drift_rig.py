@@ -8,9 +8,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 
 from stream_rules.base.times import DAY, format_time
+from stream_rules.events.batch import EventBatch
 from stream_rules.events.intake import Intake
 from stream_rules.service import clock
 from stream_rules.service.ingester import Ingester
+from stream_rules.store.formats import EventBlock
+from stream_rules.store.shop import EVENTS, LogReader
+from stream_rules.window.folding import fold_batch
 from tests.analysis.drift_cases import IDS, steady
 
 OUT = 7
@@ -38,6 +42,11 @@ def orders(start, days, out_from, out_until=10**6):
 
 def store_days(shop, days):
     store(shop, [event for day in days for event in day])
+
+
+def folded_from_scratch(shop, kind="bought"):
+    blocks = LogReader(shop.backend, EVENTS, EventBlock)
+    return fold_batch(EventBatch.joined([block.batch for block in blocks]), kind)
 
 
 def eventually(check):

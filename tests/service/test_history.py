@@ -6,18 +6,15 @@ import pytest
 
 from stream_rules.base.times import DAY, format_time
 from stream_rules.catalog import edits
-from stream_rules.events.batch import EventBatch
 from stream_rules.service import clock
 from stream_rules.service.history import History, history_of
-from stream_rules.service.offline import read_log
 from stream_rules.service.runtime import Service
 from stream_rules.service.settings import EngineSettings
 from stream_rules.store import compaction
 from stream_rules.store.backend import StoreUnavailable, Write
 from stream_rules.store.opening import open_backend
 from stream_rules.store.shop import META, Shop, floor_field
-from stream_rules.window.folding import fold_batch
-from tests.service.drift_rig import eventually, store
+from tests.service.drift_rig import eventually, folded_from_scratch, store
 
 START = clock.now() - 100 * DAY
 
@@ -38,7 +35,7 @@ def contents(dated):
 
 
 def from_scratch(shop, kind="bought"):
-    return contents(fold_batch(EventBatch.joined(read_log(shop)), kind))
+    return contents(folded_from_scratch(shop, kind))
 
 
 def test_the_log_is_folded_as_it_grows_and_not_again_while_it_stands(shop):
@@ -75,7 +72,7 @@ def test_a_store_that_went_back_is_folded_anew(redis_server, since):
         shop = Shop(backend)
         history = History(shop)
         store(shop, [order(1, "kept")])
-        saved = {key: client.dump(key) for key in client.keys()}
+        saved = {key: client.dump(key) for key in client.scan_iter()}
         store(shop, [order(2, "lost")])
         assert len(history.baskets("bought").times) == 2
         client.flushall()
