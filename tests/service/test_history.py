@@ -1,7 +1,5 @@
 """The kept baskets from the log, against a fold from scratch and against the engine's."""
 
-from contextlib import closing
-
 import pytest
 
 from stream_rules.base.times import DAY, format_time
@@ -12,17 +10,17 @@ from stream_rules.service.runtime import Service
 from stream_rules.service.settings import EngineSettings
 from stream_rules.store import compaction
 from stream_rules.store.backend import StoreUnavailable, Write
-from stream_rules.store.opening import open_backend
-from stream_rules.store.shop import META, Shop, floor_field
+from stream_rules.store.shop import META, floor_field
 from tests.service.drift_rig import eventually, folded_from_scratch, store
+from tests.services import opened
 
 START = clock.now() - 100 * DAY
 
 
 @pytest.fixture
 def shop(store_location):
-    with closing(open_backend(store_location)) as backend:
-        yield Shop(backend)
+    with opened(store_location) as one:
+        yield one
 
 
 def order(day, *items):
@@ -67,9 +65,8 @@ def test_a_merge_of_blocks_does_not_start_the_fold_again(shop, monkeypatch):
 
 @pytest.mark.parametrize("since", [0, 1, 3])
 def test_a_store_that_went_back_is_folded_anew(redis_server, since):
-    with redis_server.client() as client, closing(open_backend(redis_server.url)) as backend:
+    with redis_server.client() as client, opened(redis_server.url) as shop:
         client.flushall()
-        shop = Shop(backend)
         history = History(shop)
         store(shop, [order(1, "kept")])
         saved = {key: client.dump(key) for key in client.scan_iter()}

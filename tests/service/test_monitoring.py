@@ -1,7 +1,6 @@
 """The monitor on a store: imports, restarts, two engines, and a whole service."""
 
 import json
-from contextlib import closing
 
 import pytest
 
@@ -17,10 +16,9 @@ from stream_rules.service.runtime import Service
 from stream_rules.service.settings import EngineSettings
 from stream_rules.store.backend import Conflict, StoreUnavailable, Write
 from stream_rules.store.formats import UnreadableStore
-from stream_rules.store.opening import open_backend
-from stream_rules.store.shop import Shop
 from tests.analysis.drift_cases import IDS
 from tests.service.drift_rig import OUT, Receiver, eventually, orders, store, store_days
+from tests.services import ServiceProcess, opened
 
 TODAY = clock.now() // DAY * DAY
 START = TODAY - 100 * DAY
@@ -29,8 +27,8 @@ QUEUE_ONLY = AlertOptions(alert_url="https://shop.example/hook")  # no courier r
 
 @pytest.fixture
 def shop(store_location):
-    with closing(open_backend(store_location)) as backend:
-        yield Shop(backend)
+    with opened(store_location) as one:
+        yield one
 
 
 def monitor_of(shop, options=QUEUE_ONLY):
@@ -124,9 +122,9 @@ def test_older_history_replaces_the_timeline_which_is_bounded_and_backed_up(
     looks = read_part(shop.backend, "timeline", Timeline).looks
     assert [look.time for look in looks] == [format_time(START + d * DAY) for d in range(15, 65)]
     assert events(shop) == [("opened", IDS[OUT]), ("cleared", IDS[OUT])]
-    with closing(open_backend(str(tmp_path / "backup.db"))) as backup:
-        copy_shop(shop, Shop(backup))
-        assert Recorder(backup).read() == Recorder(shop.backend).read()
+    with opened(tmp_path / "backup.db") as backup:
+        copy_shop(shop, backup)
+        assert Recorder(backup.backend).read() == Recorder(shop.backend).read()
 
 
 def test_silence_and_rejects_are_raised_and_cleared(shop):
@@ -192,3 +190,19 @@ def test_an_alert_outlives_its_engine_and_every_role_shows_it(shop):
     told = [request for request in receiver.requests if b"drift.raised" in request[1]]
     assert len(told) == 2
     assert len({(headers["webhook-id"], body) for headers, body in told}) == 1
+
+
+def test_serve_signs_its_alerts_and_shows_them_as_gauges(tmp_path):
+    with opened(tmp_path / "store.db") as shop:
+        store_days(shop, orders(TODAY - 45 * DAY, 45, out_from=36))
+    with Receiver() as receiver:
+        environment = {"STREAM_RULES_ALERT_URL": receiver.url, "STREAM_RULES_ALERT_SECRET": "s"}
+        with ServiceProcess(
+            tmp_path, "serve", "--store", tmp_path / "store.db", **environment
+        ) as process:
+            gauge = 'stream_rules_alerts{topic="drift"} 1.0'
+            eventually(lambda: gauge in process.http.get("/metrics").text)
+            eventually(lambda: "drift.raised" in [body["type"] for body in receiver.bodies])
+            [story] = process.http.get("/v1/drift/timeline").json()["open"]
+    assert story in [body["data"]["story"] for body in receiver.bodies]
+    assert all(headers["webhook-signature"] for headers, _ in receiver.requests)

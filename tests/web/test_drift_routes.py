@@ -1,10 +1,7 @@
 """The drift routes of a server that does not lead, and so reads the store."""
 
-from contextlib import closing
-
 import msgspec
 import pytest
-from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,14 +9,9 @@ from stream_rules.analysis.drift import find_drift
 from stream_rules.base.times import DAY, format_time, parse_time
 from stream_rules.service.history import History
 from stream_rules.service.monitoring import AlertOptions, Monitor
-from stream_rules.service.runtime import Service
-from stream_rules.service.settings import EngineSettings
-from stream_rules.store.opening import open_backend
-from stream_rules.store.shop import Shop
-from stream_rules.web.access import Access, Secrets
-from stream_rules.web.app import create_app
 from tests.analysis.drift_cases import IDS, MUG, TEA
 from tests.service.drift_rig import HOSTILE, OUT, folded_from_scratch, orders, store_days
+from tests.services import opened, running
 
 START = parse_time("2025-01-01")
 PATHS = ["/v1/drift", "/v1/drift/timeline", "/v1/history", "/v1/activity"]
@@ -31,24 +23,18 @@ def days():
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, days):
-    with closing(open_backend(str(tmp_path_factory.mktemp("drift") / "store.db"))) as backend:
-        shop = Shop(backend)
+def client(tmp_path_factory, days):
+    location = tmp_path_factory.mktemp("drift") / "store.db"
+    with opened(location) as shop:
         store_days(shop, days)
         Monitor(shop, History(shop), AlertOptions()).step(START + 99 * DAY)
-        yield shop
+    with running(location, ["server"]) as http:
+        yield http
 
 
-@pytest.fixture(scope="module")
-def client(shop):
-    with Service(shop, EngineSettings.from_options(), ["server"]) as service:
-        app = create_app(service, Access(Secrets(), "127.0.0.1"))
-        yield TestClient(app, base_url="http://localhost")
-
-
-def test_drift_is_the_report_page_by_page(client, shop):
+def test_drift_is_the_report_page_by_page(client):
     end = format_time(START + 43 * DAY)
-    report = find_drift(folded_from_scratch(shop), end=end)
+    report = find_drift(folded_from_scratch(client.service.shop), end=end)
     whole = client.get("/v1/drift", params={"end": end}).json()
     totals = {"total": len(report.findings), "total_stories": 1}
     assert whole == msgspec.to_builtins(report) | totals
