@@ -50,6 +50,7 @@ export function ago(time) {
 
 /** A step such as 1d or 7d, in words that can follow "per". */
 export function step(text) {
+  if (text === "7d") return "week";
   const [, count, unit] = text.match(/^(\d+)([dhms])$/) ?? [];
   if (!unit) return text;
   return count === "1" ? UNITS[unit] : plural(Number(count), UNITS[unit]);

@@ -6,7 +6,7 @@ import { redraw } from "./screen.js";
 
 const TICK = 250;
 const RETRY = 2000;
-const REST_PER_REQUEST = 10; // so that an open dashboard takes little of the service's time
+const SLOW = 500; // a request that takes n times this is repeated n times less often
 
 const feeds = new Map();
 let watched = new Set();
@@ -18,14 +18,15 @@ class Feed {
   error = null;
   isStale = true; // `data` answers an earlier question, or there is none yet
   answered = 0;
+  seconds = 0; // between updates
   #url = null;
   #text = null;
-  #due = 0;
-  #every = 0;
+  #loaded = 0;
+  #slowness = 1;
+
   #flight = null;
 
-  follow(url, every) {
-    this.#every = every;
+  follow(url) {
     if (url === this.#url) return;
     this.#url = url;
     this.isStale = true;
@@ -34,7 +35,8 @@ class Feed {
   }
 
   get isDue() {
-    return !this.#flight && performance.now() >= this.#due;
+    const rest = this.error ? RETRY : 1000 * this.seconds * this.#slowness;
+    return !this.#flight && performance.now() >= this.#loaded + rest;
   }
 
   async load() {
@@ -45,18 +47,16 @@ class Feed {
       .then((response) => response.text())
       .catch((error) => error);
     if (flight.signal.aborted) return;
-    const now = performance.now();
     this.#flight = null;
+    this.#loaded = performance.now();
+    this.#slowness = Math.max((this.#loaded - started) / SLOW, 1);
     this.error = outcome instanceof Error ? outcome : null;
-    if (this.error) {
-      this.#due = now + RETRY;
-    } else {
-      this.#due = now + Math.max(this.#every, (now - started) * REST_PER_REQUEST);
+    if (!this.error) {
       // The same answer stays the same object, so that its charts are not drawn again.
       if (outcome !== this.#text) this.data = JSON.parse(outcome);
       this.#text = outcome;
       this.isStale = false;
-      this.answered = now;
+      this.answered = this.#loaded;
     }
     redraw();
   }
@@ -66,7 +66,8 @@ class Feed {
 export function watch(name, path, values = {}, seconds = 5) {
   if (!feeds.has(name)) feeds.set(name, new Feed());
   const feed = feeds.get(name);
-  feed.follow(`v1/${path}${toQuery({ kind: route.kind, ...values })}`, seconds * 1000);
+  feed.follow(`v1/${path}${toQuery({ kind: route.kind, ...values })}`);
+  feed.seconds = seconds;
   watched.add(feed);
   return feed;
 }

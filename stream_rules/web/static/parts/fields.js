@@ -67,7 +67,7 @@ export function checkField(label, name) {
 }
 
 export function itemSearch(label, pick) {
-  return html`<item-search label=${label} .pick=${pick}></item-search>`;
+  return html`<item-search .label=${label} .pick=${pick}></item-search>`;
 }
 
 export const itemsIn = (name) => [...new Set(route.params.getAll(name))].filter(Boolean);

@@ -1,4 +1,4 @@
-// <item-search label="..." .pick=${...}>: finds an item by name or id, as an ARIA combobox.
+// <item-search .label=${...} .pick=${...}>: finds an item by name or id, as an ARIA combobox.
 
 import { request } from "../app/api.js";
 import { plural, sentence } from "../app/format.js";
@@ -14,12 +14,14 @@ let made = 0;
 class ItemSearch extends HTMLElement {
   #id = `item-search-${made++}`;
   #rows = null; // while the list is closed
+  #label = "";
   #message = "";
   #active = 0;
   #flight = null;
   #searching = null;
 
-  connectedCallback() {
+  set label(text) {
+    this.#label = text;
     this.#draw();
   }
 
@@ -88,7 +90,7 @@ class ItemSearch extends HTMLElement {
         <span class="note">${plural(row.count, "basket")}</span>
       </li>`;
     const content = html`<label class="field">
-        ${this.getAttribute("label")}
+        ${this.#label}
         <input
           role="combobox"
           placeholder="Search items"

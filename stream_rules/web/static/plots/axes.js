@@ -21,6 +21,14 @@ export function axis(type, { axisLabel, ...more } = {}) {
   };
 }
 
+export function timeAxis(width) {
+  const formatter = { year: "{yyyy}", month: "{MMM}", day: "{d} {MMM}" };
+  return axis("time", { splitNumber: width < NARROW ? 3 : 5, axisLabel: { formatter } });
+}
+
+/** Rounding the scale up must not take a share past 100%. */
+export const UP_TO_ALL = { max: ({ max }) => (max > 0.7 ? 1 : null) };
+
 export function valueAxis(format, more = {}) {
   return axis("value", { axisLabel: { formatter: format }, ...more });
 }

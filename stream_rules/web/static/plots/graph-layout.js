@@ -1,11 +1,44 @@
 // Places a small graph's nodes. Unlike ECharts' force layout, it gives the same places for the same
 // graph, so live updates keep still, and it packs the separate groups that most shops' rules form.
 
-const ROUNDS = 120;
+const ROUNDS = 80;
+const STRETCH = 1.3; // labels are wider than they are high
 const GAP = 1.7; // between groups, in lengths of a link
 
-/** A map from each node's id to its {x, y}. `aspect` is the width to fill, over the height. */
-export function layOut(links, aspect) {
+/** A map from each node's id to its {x, y} in the room. Nodes and the room have a width and height. */
+export function layOut(nodes, links, room) {
+  const places = arrange(links, room.width / room.height / STRETCH);
+  const boxes = nodes.map((node) => ({ ...node, ...places.get(node.id) }));
+  fill(boxes, "x", room.width);
+  fill(boxes, "y", room.height);
+  for (let round = 0; round < ROUNDS; round++) separate(boxes, room);
+  return new Map(boxes.map(({ id, x, y }) => [id, { x, y }]));
+}
+
+function fill(boxes, along, length) {
+  const extent = Math.max(...boxes.map((box) => box[along])) || 1;
+  for (const box of boxes) box[along] *= length / extent;
+}
+
+/** Pushes boxes that overlap apart, whichever way is shorter. */
+function separate(boxes, room) {
+  for (const [index, one] of boxes.entries()) {
+    for (const other of boxes.slice(0, index)) {
+      const across = (one.width + other.width) / 2 - Math.abs(one.x - other.x);
+      const down = (one.height + other.height) / 2 - Math.abs(one.y - other.y);
+      if (across <= 0 || down <= 0) continue;
+      const along = across < down ? "x" : "y";
+      const push = (Math.min(across, down) / 2) * (one[along] < other[along] ? -1 : 1);
+      one[along] += push;
+      other[along] -= push;
+    }
+    one.x = Math.min(Math.max(one.x, 0), room.width);
+    one.y = Math.min(Math.max(one.y, 0), room.height);
+  }
+}
+
+/** Places in lengths of a link, about `aspect` times as wide as high. */
+function arrange(links, aspect) {
   const groups = groupsOf(links).map(spread);
   groups.sort((one, other) => other.nodes.length - one.nodes.length);
   const area = groups.reduce((sum, group) => sum + group.width * group.height, 0);

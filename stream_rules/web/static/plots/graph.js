@@ -8,10 +8,12 @@ import { liftShades, NARROW, shadeOf } from "./axes.js";
 import { layOut } from "./graph-layout.js";
 import { MARK_TOOLTIP, ruleMark } from "./rule-marks.js";
 
-const HEIGHT = 620;
+const HEIGHT = 620; // that of a large chart in the style sheet
+const MARGIN = 66;
+const LABEL = { width: 120, letter: 7, line: 12 };
 
 export function graphPlot({ rules: all }, width) {
-  const rules = all.slice(0, width < NARROW ? 12 : 40);
+  const rules = all.slice(0, width < NARROW ? 10 : 32);
   const top = Math.max(...rules.map((rule) => rule.support));
   const itemKey = JSON.stringify;
   const items = [...new Set(rules.flatMap((rule) => [...rule.antecedent, ...rule.consequent]))];
@@ -39,29 +41,30 @@ export function graphPlot({ rules: all }, width) {
       link: () => linkTo("lookup", { item }),
     })),
   ];
-  const places = layOut(links, width / HEIGHT);
+  const room = { width: width - 2 * MARGIN, height: HEIGHT - 2 * MARGIN };
+  const places = layOut(nodes.map(footprint), links, room);
   return {
     visualMap: liftShades(rules, 0),
     series: [
       {
         id: "graph",
         type: "graph",
-        data: nodes.map((node) => ({ ...node, ...places.get(node.id) })),
+        data: nodes.map((node) => placed(node, links, places)),
         links,
-        left: 60,
-        right: 60,
-        top: 60,
-        bottom: 50,
+        left: MARGIN,
+        right: MARGIN,
+        top: MARGIN,
+        bottom: MARGIN,
         preserveAspect: true,
-        roam: width >= NARROW, // on a phone, a swipe must scroll the page
+
         edgeSymbol: ["none", "arrow"],
         edgeSymbolSize: 7,
         lineStyle: { color: colour("muted"), opacity: 0.7 },
         label: {
-          position: "bottom",
-          width: 110,
+          width: LABEL.width,
           overflow: "break",
           fontSize: 11,
+          lineHeight: LABEL.line,
           color: colour("text"),
           textBorderColor: colour("card"),
           textBorderWidth: 3,
@@ -71,4 +74,25 @@ export function graphPlot({ rules: all }, width) {
     ],
     tooltip: MARK_TOOLTIP,
   };
+}
+
+/** The room that a node and its label need, in pixels. */
+function footprint({ id, symbolSize, label }) {
+  if (!label) return { id, width: symbolSize + 14, height: symbolSize + 14 };
+  const length = label.formatter().length * LABEL.letter;
+  const lines = Math.ceil(length / LABEL.width);
+  return { id, width: Math.min(length, LABEL.width) + 8, height: 24 + 2 * lines * LABEL.line };
+}
+
+/** A label goes on the side away from its node's arrows. */
+function placed(node, links, places) {
+  const place = places.get(node.id);
+  if (!node.label) return { ...node, ...place };
+  const pull = links
+    .filter(({ source, target }) => [source, target].includes(node.id))
+    .reduce(
+      (sum, link) => sum + places.get(link.source).y + places.get(link.target).y - 2 * place.y,
+      0,
+    );
+  return { ...node, ...place, label: { ...node.label, position: pull > 0 ? "top" : "bottom" } };
 }

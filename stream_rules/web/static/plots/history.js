@@ -3,9 +3,9 @@
 import * as format from "../app/format.js";
 import { MEASURES } from "../app/measures.js";
 import { colour } from "../app/theme.js";
-import { axis, bars, GRID, valueAxis } from "./axes.js";
+import { bars, GRID, timeAxis, UP_TO_ALL, valueAxis } from "./axes.js";
 
-export function historyPlot({ points, step }, name, report) {
+export function historyPlot({ points, step }, name, report, width) {
   const measure = MEASURES[name];
   const band = (point) => point[`${name}_band`];
   const line = (id, value, more) => ({
@@ -21,8 +21,8 @@ export function historyPlot({ points, step }, name, report) {
   const accent = colour("accent");
   return {
     grid: { ...GRID, top: 24 },
-    xAxis: axis("time"),
-    yAxis: valueAxis(measure.format),
+    xAxis: timeAxis(width),
+    yAxis: valueAxis(measure.format, name === "lift" ? { max: null } : UP_TO_ALL),
     series: [
       line("value", (point) => point[name], {
         lineStyle: { width: 2, color: accent },
@@ -69,10 +69,10 @@ function periods(report, points) {
   };
 }
 
-export function looksPlot({ looks }) {
+export function looksPlot({ looks }, width) {
   return {
     grid: GRID,
-    xAxis: axis("time"),
+    xAxis: timeAxis(width),
     yAxis: valueAxis(format.whole, { minInterval: 1, splitNumber: 3 }),
     series: [bars(looks.map((look) => [look.time, look.stories]))],
     tooltip: {

@@ -8,22 +8,30 @@ import { MARK_TOOLTIP, ruleMark } from "./rule-marks.js";
 const ROWS = 24;
 const COLUMN_WIDTH = 44;
 
+const leftOf = (rule) => JSON.stringify(rule.antecedent);
+const rightOf = (rule) => JSON.stringify(rule.consequent);
+
+/** The sides that have the most rules. */
+function busiest(rules, sideOf, most) {
+  const counts = new Map();
+  for (const side of rules.map(sideOf)) counts.set(side, (counts.get(side) ?? 0) + 1);
+  return [...counts.keys()]
+    .sort((one, other) => counts.get(other) - counts.get(one))
+    .slice(0, most);
+}
+
 export function matrixPlot({ rules }, width) {
-  const [rows, columns] = [new Map(), new Map()];
-  const mostColumns = Math.max(Math.floor(width / COLUMN_WIDTH) - 4, 8);
-  const fits = (places, key, most) => places.has(key) || places.size < most;
-  const place = (places, key) => places.get(key) ?? places.set(key, places.size).size - 1;
-  const [shown, data] = [[], []];
-  for (const rule of rules) {
-    const [left, right] = [rule.antecedent, rule.consequent].map((side) => JSON.stringify(side));
-    if (fits(rows, left, ROWS) && fits(columns, right, mostColumns)) {
-      shown.push(rule);
-      data.push(ruleMark(rule, [place(columns, right), place(rows, left), shadeOf(rule)]));
-    }
-  }
+  const columns = busiest(rules, rightOf, Math.max(Math.floor(width / COLUMN_WIDTH) - 6, 8));
+  const inColumns = rules.filter((rule) => columns.includes(rightOf(rule)));
+  const busiestRows = busiest(inColumns, leftOf, ROWS);
+  const shown = inColumns.filter((rule) => busiestRows.includes(leftOf(rule)));
+  const [rows, used] = [leftOf, rightOf].map((sideOf) => [...new Set(shown.map(sideOf))]);
+  const data = shown.map((rule) =>
+    ruleMark(rule, [used.indexOf(rightOf(rule)), rows.indexOf(leftOf(rule)), shadeOf(rule)]),
+  );
   const side = (places, axisLabel, more) =>
     axis("category", {
-      data: [...places.keys()].map((key) => namesOf(JSON.parse(key))),
+      data: places.map((key) => namesOf(JSON.parse(key))),
       splitLine: { show: true, interval: 0, lineStyle: { color: colour("line") } },
       axisLabel: {
         color: colour("text"),
@@ -36,7 +44,7 @@ export function matrixPlot({ rules }, width) {
     });
   return {
     grid: { ...GRID, top: 40 },
-    xAxis: side(columns, { rotate: width < NARROW ? 90 : 40, width: 150 }),
+    xAxis: side(used, { rotate: width < NARROW ? 90 : 40, width: 150 }),
     yAxis: side(rows, { width: width * (width < NARROW ? 0.4 : 0.28) }, { inverse: true }),
     visualMap: liftShades(shown, 2),
     series: [

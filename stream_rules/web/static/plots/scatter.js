@@ -3,14 +3,14 @@
 import { compact, percent } from "../app/format.js";
 import { MEASURES, measuresWith } from "../app/measures.js";
 import { colour } from "../app/theme.js";
-import { axis, GRID, liftShades, NARROW, shadeOf, valueAxis } from "./axes.js";
+import { axis, GRID, liftShades, NARROW, shadeOf, UP_TO_ALL, valueAxis } from "./axes.js";
 import { MARK_TOOLTIP, ruleMark } from "./rule-marks.js";
 
 export function scatterPlot({ rules }) {
   return {
     grid: { ...GRID, top: 40, right: 24 },
     xAxis: valueAxis(percent, { name: "Support" }),
-    yAxis: valueAxis(percent, { name: "Confidence", nameGap: 48 }),
+    yAxis: valueAxis(percent, { name: "Confidence", nameGap: 48, ...UP_TO_ALL }),
     visualMap: liftShades(rules, 2),
     series: [points(rules, "support", "confidence", 9)],
     tooltip: MARK_TOOLTIP,
@@ -26,13 +26,14 @@ export function measuresPlot({ rules }, sort, width) {
     .slice(1)
     .flatMap((y, row) => names.slice(0, row + 1).map((x, column) => ({ x, y, row, column })));
   const margin = (100 * 70) / width;
-  const [across, down] = [(100 - margin) / side, 86 / side];
+  const [across, down] = [(100 - margin) / side, 91 / side];
   const scale = (name, isOuter, gridIndex, nameGap) =>
     axis("value", {
       gridIndex,
       nameGap,
       scale: true,
-      splitNumber: width < NARROW ? 2 : 3,
+      max: name === "confidence" ? UP_TO_ALL.max : null,
+      splitNumber: width < NARROW ? 2 : 4,
       name: isOuter ? MEASURES[name].label : "",
       axisLabel: { show: isOuter, formatter: name === "lift" ? compact : MEASURES[name].format },
     });

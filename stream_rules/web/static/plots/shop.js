@@ -3,14 +3,14 @@
 import * as format from "../app/format.js";
 import { linkTo } from "../app/route.js";
 import { colour } from "../app/theme.js";
-import { axis, bars, GRID, valueAxis } from "./axes.js";
+import { axis, bars, GRID, timeAxis, valueAxis } from "./axes.js";
 
 const MOST_SIZES = 50;
 
-export function activityPlot({ points, step }) {
+export function activityPlot({ points, step }, width) {
   return {
     grid: GRID,
-    xAxis: axis("time"),
+    xAxis: timeAxis(width),
     yAxis: valueAxis(format.compact, { minInterval: 1 }),
     series: [bars(points.map((point) => [point.time, point.baskets]))],
     tooltip: {
@@ -33,7 +33,11 @@ export function sizesPlot({ sizes }) {
   const counts = Array(Math.min(largest, MOST_SIZES)).fill(0);
   for (const { size, baskets } of sizes) counts[Math.min(size, MOST_SIZES) - 1] += baskets;
   const labels = counts.map((_, index) => String(index + 1));
-  if (largest > MOST_SIZES) labels[MOST_SIZES - 1] += "+";
+  const data = counts.map((value) => ({ value }));
+  if (largest > MOST_SIZES) {
+    labels[MOST_SIZES - 1] += "+";
+    data[MOST_SIZES - 1].itemStyle = { color: colour("edge") };
+  }
   return {
     grid: GRID,
     xAxis: axis("category", {
@@ -41,7 +45,7 @@ export function sizesPlot({ sizes }) {
       axisLabel: { showMaxLabel: true },
     }),
     yAxis: valueAxis(format.compact, { minInterval: 1 }),
-    series: [bars(counts)],
+    series: [bars(data)],
     tooltip: {
       trigger: "axis",
       lines: ({ name, value }) => [`Size ${name}`, format.plural(value, "basket")],

@@ -61,7 +61,7 @@ function periods(usual, feed) {
     <div class="fields">
       ${textField("Reference period", "reference", usual.reference, "spans")}
       ${textField("Recent period", "recent", usual.recent, "spans")}
-      ${textField("Ending on", "end", report?.recent.end?.slice(0, 10) ?? "")}
+      ${textField("Up to", "end", report?.recent.end?.slice(0, 10) ?? "")}
       <datalist id="spans">${SPANS.map((span) => html`<option value=${span}></option>`)}</datalist>
     </div>
     <p class="note wide">

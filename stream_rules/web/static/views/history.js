@@ -50,7 +50,7 @@ export function historyCard(chosen, report) {
     ${
       hasSubject
         ? overTime(chosen, report)
-        : empty("Follow any rule", "Choose a consequent below, and an antecedent if you like.")
+        : empty("No rule is chosen", "Choose a consequent below, and an antecedent if you like.")
     }
     ${finding && !isShop ? sideBySide(finding) : nothing}
     ${story?.findings.length > 1 ? related(story, finding) : nothing} ${choosers(chosen)}
@@ -70,7 +70,9 @@ function revealOnChange(chosen) {
 
 function overTime({ antecedent, consequent, isShop, finding }, report) {
   if (isShop) {
-    const plot = (data) => chart("Bar chart of baskets over time", "", activityPlot, data);
+    const plot = (data) =>
+      html`${chart("Bar chart of baskets over time", "medium", activityPlot, data)}
+        <p class="note">Baskets per ${format.step(data.step)}.</p>`;
     return answered(watch("activity", "activity"), plot);
   }
   const offered = antecedent.length ? OVER_TIME : ["support"];
@@ -79,7 +81,7 @@ function overTime({ antecedent, consequent, isShop, finding }, report) {
   const { label } = MEASURES[name];
   const options = offered.map((one) => [one, MEASURES[one].label, linkWith({ measure: one })]);
   const plot = (data) =>
-    html`${chart(`Line chart of ${name} over time`, "", historyPlot, data, name, report)}
+    html`${chart(`Line chart of ${name} over time`, "medium", historyPlot, data, name, report)}
       <p class="note">
         ${label} per ${format.step(data.step)}, with its 95% confidence band. Overall,
         ${data.sentence}
@@ -139,8 +141,9 @@ function related(story, finding) {
 
 function choosers({ antecedent, consequent }) {
   const follow = (side) => update({ antecedent, consequent, shop: null, ...side });
-  return html`<div class="fields wide">
-    ${itemsField("Antecedent", "antecedent", antecedent, (all) => follow({ antecedent: all }))}
-    ${itemsField("Consequent", "consequent", consequent, (all) => follow({ consequent: all }))}
-  </div>`;
+  return html`<h3>Follow any rule</h3>
+    <div class="fields wide">
+      ${itemsField("Antecedent", "antecedent", antecedent, (all) => follow({ antecedent: all }))}
+      ${itemsField("Consequent", "consequent", consequent, (all) => follow({ consequent: all }))}
+    </div>`;
 }

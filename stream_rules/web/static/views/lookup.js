@@ -73,7 +73,7 @@ function suggestions(cart) {
     "Suggestions",
     `What a shopper with ${namesOf(cart, " and ")} is shown`,
     html`${answered(watch("suggestions", "recommendations", asked, 1), list)}
-    ${itemSearch("Pin another item to the last one in the cart", pin)}`,
+    ${itemSearch(`Pin another item to ${nameOf(cart.at(-1))}`, pin)}`,
   );
 }
 
@@ -84,12 +84,10 @@ function suggestion(row, cart) {
   return html`<li class="suggestion">
     ${image ? html`<img src=${image} alt="" loading="lazy" />` : nothing}
     <div class="text">
-      <span class="title">${name}</span>
-      ${price === undefined ? nothing : html`<span class="note">${format.price(price)}</span>`}
+      ${rule ? html`<a class="title" href=${historyLink(rule)}>${name}</a>` : html`<span class="title">${name}</span>`}
+      ${price === undefined ? nothing : tag(`price ${format.price(price)}`)}
       ${label ? tag(label, source === "pinned" ? "accent" : "") : nothing}
-      <p class="note">
-        ${rule ? html`${ruleSentence(rule)} <a href=${historyLink(rule)}>History</a>` : reason}
-      </p>
+      <p class="note">${rule ? ruleSentence(rule) : reason}</p>
     </div>
     ${rule ? strength(rule) : nothing} ${actions(row, cart)}
   </li>`;

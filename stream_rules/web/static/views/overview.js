@@ -18,7 +18,7 @@ export function overview(status, window) {
   const activity = watch("activity", "activity");
   const sizes = watch("sizes", "basket-sizes");
   const items = watch("items", "items", { limit: 15 });
-  const drift = watchDrift("changes", status, { limit: 4 });
+  const drift = watchDrift("changes", status, { limit: 5 });
   const per = activity.data ? `Baskets per ${format.step(activity.data.step)}` : "Baskets";
   const plot = (feed, label, size, draw) =>
     answered(feed, (data) => chart(label, size, draw, data));

@@ -1,19 +1,18 @@
 // One set of filters over the table of rules and all its plots.
 
-import { request } from "../app/api.js";
-import { plural, sentence, whole } from "../app/format.js";
+import { plural, whole } from "../app/format.js";
 import { watch } from "../app/live.js";
 import { MEASURES, measuresWith } from "../app/measures.js";
 import { learnNames } from "../app/names.js";
-import { linkTo, linkWith, pageNumber, route, toQuery, update } from "../app/route.js";
-import { html, nothing, redraw } from "../app/screen.js";
-import { answered, button, empty, pager, segments } from "../parts/basics.js";
+import { linkTo, linkWith, pageNumber, route, update } from "../app/route.js";
+import { html, nothing } from "../app/screen.js";
+import { answered, empty, pager, segments } from "../parts/basics.js";
 import { chart } from "../parts/chart.js";
 import * as fields from "../parts/fields.js";
-import { announce } from "../parts/toast.js";
 import { graphPlot } from "../plots/graph.js";
 import { matrixPlot } from "../plots/matrix.js";
 import { measuresPlot, scatterPlot } from "../plots/scatter.js";
+import { exportButton } from "./rule-export.js";
 import { ruleTable } from "./rule-table.js";
 
 // One request serves every plot and forty pages of the table.
@@ -35,19 +34,17 @@ const SHOWS = {
   matrix: {
     label: "Matrix",
     plot: matrixPlot,
-    about: "Antecedents down the side and consequents along the bottom, as many as fit",
+    about: "The antecedents (rows) and consequents (columns) with the most rules",
   },
   graph: {
     label: "Graph",
     plot: graphPlot,
     about:
-      "Each circle is one of the leading rules, sized by its support, with arrows from its antecedent to its consequent",
+      "The leading rules as circles, with arrows from antecedent to consequent, sized by support",
   },
 };
 
-let isExporting = false;
-
-export function rulesView() {
+export function rulesView(status) {
   const { params } = route;
   const show = Object.hasOwn(SHOWS, params.get("show")) ? params.get("show") : "table";
   const names = [...FILTERS, "sort", "ascending"];
@@ -56,6 +53,7 @@ export function rulesView() {
   const measures = [...measuresWith(params.get("sort")), "leverage"];
   const block = { limit: BLOCK, offset: first - (first % BLOCK), measures };
   const feed = watch("rules", "rules", { ...query, ...block });
+  if (feed.data?.generation === status.generation) feed.seconds = 60; // only names can change
   const tabs = Object.entries(SHOWS).map(([name, { label }]) => [
     name,
     label,
@@ -69,7 +67,7 @@ export function rulesView() {
           <span class="note" id="total">
             ${feed.data && !feed.error ? plural(feed.data.total, "rule") : nothing}
           </span>
-          ${button(isExporting ? "Exporting…" : "Export CSV", () => exportCsv(query), "Every rule that passes the filters")}
+          ${exportButton(query, feed.data?.total)}
         </div>
       </header>
       ${answered(feed, (data) => results(data, SHOWS[show], first % BLOCK))}
@@ -118,23 +116,4 @@ function filters(show) {
       ${isFiltered ? html`<a href=${linkTo("rules", { show })}>Clear filters</a>` : nothing}
     </div>
   </section>`;
-}
-
-/** A plain link could not carry the token. */
-async function exportCsv(query) {
-  if (isExporting) return;
-  isExporting = true;
-  redraw();
-  try {
-    const response = await request(
-      `v1/rules${toQuery({ ...query, kind: route.kind, format: "csv" })}`,
-    );
-    const href = URL.createObjectURL(await response.blob());
-    Object.assign(document.createElement("a"), { href, download: "rules.csv" }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  } catch (error) {
-    announce(`Not exported. ${sentence(error.message)}`);
-  }
-  isExporting = false;
-  redraw();
 }
