@@ -81,16 +81,7 @@ class Columns:
         self._add_time()
         if "visitor" in layout.roles and "time" not in layout.roles:
             raise self._missing("the times, which split a visitor's clicks", "--time-column")
-        cells, baskets = self._cells(item), self._cells(layout.basket[0])
-        if LIST_SEPARATOR in "".join(cells):
-            layout.listed_by = LIST_SEPARATOR
-        elif len(set(baskets)) == len(baskets) and "quantity" not in layout.roles:
-            is_named_so = bool(keys) and keys[item] in names.LIST
-            layout.listed_by = evidence.list_separator(cells, is_named_so)
-        elif keys and keys[item] in names.LIST:
-            layout.listed_by = evidence.list_separator(
-                cells, len(set(baskets)) > 0.9 * len(baskets)
-            )
+        layout.listed_by = self._list_separator()
         if layout.is_shopify and not self._has_shopify_ids():
             layout.notes.append("no whole Id, so webhooks would count these orders again")
         return layout
@@ -146,6 +137,19 @@ class Columns:
         return layout.is_shopify or (
             spellings(*layout.basket, name) == baskets and not follows_item
         )
+
+    def _list_separator(self) -> str | None:
+        """Where each order has one row, its item's cell may hold the whole basket."""
+        layout = self.layout
+        cells, baskets = self._cells(layout.items[0]), self._cells(layout.basket[0])
+        if LIST_SEPARATOR in "".join(cells):
+            return LIST_SEPARATOR
+        has_one_row = len(set(baskets)) > 0.9 * len(baskets)
+        if layout.keys and layout.keys[layout.items[0]] in names.LIST:
+            return evidence.list_separator(cells, are_lists=has_one_row)
+        if has_one_row and layout.shape == "lines" and "quantity" not in layout.roles:
+            return evidence.list_separator(cells, are_lists=False)
+        return None
 
     def _numbers_lines(self) -> bool:
         """Is the "Item #" or "Item ID" only a line's number, in its order or in the whole shop?"""

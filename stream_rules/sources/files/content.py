@@ -165,8 +165,9 @@ def _as_utf8(data: bytes, encoding: str, name: str) -> bytes:
     if is_mislabelled:
         raise BadInput(f"{name}: the text is UTF-8, not {encoding}; leave out --encoding")
     data = data.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in data:
-        raise BadInput(f"{name}: this is not {encoding} text, xlsx or Parquet; if text, {advice}")
+    if (zero := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, zero) + 1
+        raise BadInput(f"{name}, line {line}: a zero byte is not {encoding} text; {advice}")
     return data if b"\n" in data else data.replace(b"\r", b"\n")
 
 

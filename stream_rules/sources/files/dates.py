@@ -85,6 +85,7 @@ def _from_iso(text: pl.Expr, form: str) -> pl.Expr:
 def _parts(table: pl.DataFrame) -> pl.DataFrame:
     plain = (
         pl.col("text")
+        .str.normalize("NFKC")
         .str.to_lowercase()
         .str.replace_all(r"\s+", " ")
         .str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")

@@ -84,6 +84,7 @@ class TextGrid:
         return lines.with_row_index("row").slice(first)
 
     def _rows(self, data: bytes, strict: bool = True) -> Iterator[list[str]]:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="ignore", newline="\n")
         reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=strict)
         line = 1

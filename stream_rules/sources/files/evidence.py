@@ -59,7 +59,7 @@ def is_count(text: str) -> bool:
 
 
 def is_header(first: list[str], body: Rows) -> bool:
-    """Words that never recur, above a column of numbers or dates, or words known as names."""
+    """Words that never recur, above a column of numbers, codes or dates, or words known as names."""
     if any(map(is_number, first)) or _recurs(first, body):
         return False
     columns = (column_of(body, index) for index in range(len(first)))
@@ -67,7 +67,7 @@ def is_header(first: list[str], body: Rows) -> bool:
         name
         and not looks_like_date(name)
         and len(column) >= max(2, len(body) / 2)
-        and _is_typed(column)
+        and _is_typed(column, name)
         for name, column in zip(first, columns, strict=True)
     )
 
@@ -119,8 +119,8 @@ def sign_of_a_table(rows: Rows) -> str | None:
         if all(map(looks_like_date, column)):
             return f"column {at + 1} holds dates"
     numeric = [at for at, column in full.items() if all(map(is_number, column))]
-    if numeric and is_even and is_header(first, body):
-        return f"column {numeric[0] + 1} holds numbers under a name"
+    if is_even and is_header(first, body):
+        return "a column holds numbers or codes under a name"
     if numeric and any(not any(map(is_number, column)) for column in full.values()):
         return f"column {numeric[0] + 1} holds only numbers, and another only words"
     if not is_even or len(full) < 2 or len(body) < 3:
@@ -186,7 +186,7 @@ def _leads_with_ids(rows: Rows) -> bool:
         return False
     ids = [row[0] for row in rows]
     others = {cell for row in rows for cell in row[1:] if cell}
-    forms = {_DIGITS.sub("0", each) for each in ids}
+    forms = set(map(_form, ids))
     if len(forms) > 1 or not are_codes(forms):
         return False
     if all(map(is_count, ids)) and all(len(row) == 2 for row in rows) and others.isdisjoint(ids):
@@ -197,8 +197,7 @@ def _leads_with_ids(rows: Rows) -> bool:
         return False
     are_in_order = sorted(ids, key=lambda each: (len(each), each)) in (ids, ids[::-1])
     is_one_item = len(set(ids)) == 1 and (forms != {"0"} or ids[0].startswith("0"))
-    other_forms = {_DIGITS.sub("0", cell) for cell in others}
-    return are_in_order and not is_one_item and forms.isdisjoint(other_forms)
+    return are_in_order and not is_one_item and forms.isdisjoint(map(_form, others))
 
 
 def _recurs(first: list[str], body: Rows) -> bool:
@@ -211,8 +210,15 @@ def _repeats_any(row: list[str], marks: set[str]) -> bool:
     return len(set(found)) < len(found)
 
 
-def _is_typed(column: list[str]) -> bool:
-    return all(map(is_number, column)) or all(map(looks_like_date, column))
+def _is_typed(column: list[str], name: str) -> bool:
+    forms = set(map(_form, column))
+    are_ids = len(forms) == 1 and are_codes(forms) and not are_codes([name])
+    return are_ids or all(map(is_number, column)) or all(map(looks_like_date, column))
+
+
+def _form(code: str) -> str:
+    """What `T7` and `T100` share."""
+    return _DIGITS.sub("0", code)
 
 
 def _keep_to_columns(columns: list[list[str]]) -> bool:

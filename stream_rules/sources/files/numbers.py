@@ -17,7 +17,8 @@ def parse_numbers(texts: pl.Series) -> Array:
     A comma is the decimal mark if some value can be read no other way, as in `1,5`.
     """
     texts = (
-        texts.str.replace_all(r"[\s'\u2019](\d{3})", "${1}")
+        texts.str.normalize("NFKC")
+        .str.replace_all(r"[\s'\u2019](\d{3})", "${1}")
         .str.replace(r"^\((.+)\)$|^(.+)-$|^\u2212(.+)$", "-${1}${2}${3}")
         .str.strip_prefix("'")
     )

@@ -60,9 +60,8 @@ class _Finder:
         (word, *rest), *body = self._rows
         if any(rest) or names.key(word) not in names.BASKETS or any(word in row for row in body):
             return False
-        return (
-            names.key(word) in names.LIST or not body or not evidence.is_header(body[0], body[1:])
-        )
+        is_title = bool(body) and evidence.is_header(body[0], body[1:])
+        return names.key(word) in names.LIST or not is_title
 
     def _columns(self, shape: Shape, top: int | None) -> Columns:
         if top is None:
@@ -119,7 +118,14 @@ class _Finder:
         if keys[items[0]].isdecimal():  # or a basket of the first few item numbers
             is_header &= bool(cells) and not any(map(evidence.is_number, cells))
             is_header &= len(items) == evidence.filled(header) and not start
-        return items if is_header and not evidence.is_one_hot(header, columns.body, items) else []
+        rows = ([row[at] for at in items if at < len(row)] for row in columns.body)
+        # Items that are numbers fill a row from the left. Counts leave gaps, or have zeros.
+        is_packed = all(all(row[: evidence.filled(row)]) for row in rows)
+        are_ids = is_packed and all(map(evidence.is_count, cells)) and "0" not in cells
+        are_ticks = not (are_ids and cells - {"1"}) and evidence.is_one_hot(
+            header, columns.body, items
+        )
+        return items if is_header and not are_ticks else []
 
     def _refuse_table(self, top: int) -> None:
         if self._grid.has_header:
