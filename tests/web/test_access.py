@@ -8,7 +8,7 @@ SHOP = "https://shop.example"
 
 
 def bearer(token):
-    return {"authorization": f"Bearer {token}"}
+    return {"authorization": f"Bearer {token}"} if token else {}
 
 
 def test_each_token_opens_only_its_own_paths(start):
