@@ -55,7 +55,8 @@ class Chance:
         rooms = self._room(len(batch.left)), self._room(len(batch.right))
         rates = np.empty(len(batch))
         model = self._presence, self._sizes, self._baskets, *rooms
-        _meeting_rates(np.stack(classes), len(batch.left), model, rates)
+        steps = len(batch) * len(classes) * len(self._sizes)
+        _meeting_rates.sized(steps)(np.stack(classes), len(batch.left), model, rates)
         expected: Array = batch.tallies.left * batch.tallies.right * rates
         return expected
 

@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from stream_rules.base.errors import BadInput
+from stream_rules.base.jit import Kernel
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.mining.counts import Level
 from stream_rules.rules import generate, order
@@ -157,6 +158,16 @@ def test_a_list_depends_on_neither_item_codes_nor_the_layers_of_the_counts(seed)
             Rules(counts, vocabulary, query).to_polars("all"),
             check_exact=True,
         )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_kernels_give_the_same_list_as_plain_python_and_compiled(seed, monkeypatch):
+    counts, vocabulary, _ = shop(seed)
+    frames = []
+    for plain_steps in (0, 10**12):
+        monkeypatch.setattr(Kernel, "plain_steps", plain_steps)
+        frames.append(Rules(counts, vocabulary, EVERYTHING).to_polars("all"))
+    assert_frame_equal(*frames, check_exact=True)
 
 
 @pytest.mark.parametrize(
