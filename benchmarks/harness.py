@@ -18,12 +18,13 @@ def data_dir():
     return folder
 
 
-def timed(work, repeats=1):
+def timed(work, repeats=1, collect=True):
     """The least seconds that `work` took, and its result."""
     best = float("inf")
     for _ in range(repeats):
         result = None
-        gc.collect()
+        if collect:
+            gc.collect()
         start = time.perf_counter()
         result = work()
         best = min(best, time.perf_counter() - start)

@@ -42,6 +42,8 @@ def _client(url):
 class ServiceProcess(Server):
     """`stream-rules` with these arguments, such as "serve", "--store", PATH."""
 
+    module = "stream_rules"
+
     def __init__(self, folder, *arguments, **environment):
         super().__init__(folder)
         self.arguments = list(map(str, arguments))
@@ -50,11 +52,14 @@ class ServiceProcess(Server):
         self.http = _client(self.url)
 
     def command(self):
-        return [sys.executable, "-m", "stream_rules", *self.arguments, "--port", str(self.port)]
+        return [sys.executable, "-m", self.module, *self.arguments, "--port", str(self.port)]
 
     def is_ready(self):
+        return self.answers("/readyz")
+
+    def answers(self, path):
         try:
-            return self.http.get("/readyz", timeout=1).status_code == 200
+            return self.http.get(path, timeout=1).status_code == 200
         except httpx.TransportError:
             return False
 

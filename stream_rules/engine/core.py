@@ -57,7 +57,8 @@ class Engine:
 
     def add(self, batch: EventBatch, now: int) -> None:
         item_codes = self.vocabulary.encode(batch.item_ids)
-        renamed = dict(batch.names().items() - self.names.items())
+        known = self.names.get
+        renamed = {item: name for item, name in batch.names().items() if known(item) != name}
         self.names.update(renamed)
         self._renamed.update(renamed)
         for tally in self.tallies.values():

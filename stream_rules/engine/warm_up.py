@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+from stream_rules.base.jit import Kernel
 from stream_rules.catalog.item_map import ItemMap
 from stream_rules.engine.core import Engine
 from stream_rules.events.intake import Intake
@@ -11,6 +12,7 @@ from stream_rules.window.spec import WindowSpec
 
 def warm_up() -> None:
     """Run a small shop through ticks and a rerun."""
+    Kernel.plain_steps = 0  # or so small a shop would be run as plain Python
     engine = Engine(WindowSpec.parse(30), MiningOptions(), ItemMap())
     for now in range(1, 4):
         intake = Intake(now)

@@ -1,0 +1,122 @@
+"""100 baskets in and 100 out of a large window, against mining it again; and how that scales."""
+
+import argparse
+import multiprocessing
+import resource
+import statistics
+from concurrent.futures import ProcessPoolExecutor
+
+import fim
+
+from benchmarks import orders
+from benchmarks.harness import print_table, timed
+from stream_rules.catalog.item_map import ItemMap
+from stream_rules.engine.core import Engine
+from stream_rules.engine.warm_up import warm_up
+from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.window.spec import WindowSpec
+
+MOVED, UPDATES, BLOCK = 100, 200, 100_000
+NOW = 2 * orders.FIRST_TIME
+
+
+def run(total, with_peer):
+    """Load a window, update it, and audit the result with a rerun."""
+    warm_up()
+    engine, loading = Engine(WindowSpec.parse(total), MiningOptions(), ItemMap()), 0
+    blocks = [orders.item_codes(BLOCK, seed) for seed in range(total // BLOCK)]
+    for number, codes in enumerate(blocks):
+        batch = orders.as_batch(codes, number * BLOCK)
+        loading += timed(lambda batch=batch: engine.add(batch, NOW))[0]
+    loading += timed(lambda: (engine.tick(NOW), engine.settle(), engine.take_changes()))[0]
+
+    new = orders.item_codes(MOVED * UPDATES, seed=10**6)
+    updates = []
+    for start in range(0, len(new), MOVED):
+        batch = orders.as_batch(new[start : start + MOVED], total + start)
+        updates.append(timed(lambda batch=batch: _update(engine, batch), collect=False)[0])
+    tally = engine.tallies["bought"]
+    counts = tally.counts
+    assert counts.baskets == total and not tally.suspended
+    figures = {
+        "load": loading,
+        "update": statistics.mean(updates),  # the mean has the occasional merge of tables in it
+        "rerun": timed(tally.rerun_now)[0],
+        "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10,
+        "thresholds": f"pairs from {counts.thresholds.pair}, triples from {counts.thresholds.longer}",
+    }
+    assert not tally.audit_faults
+    if with_peer:
+        window = [basket for codes in (*blocks, new) for basket in codes.tolist()][-total:]
+        figures["peer"] = _peer(window, counts, engine.vocabulary)
+    return figures
+
+
+def _update(engine, batch):
+    engine.add(batch, NOW)
+    engine.tick(NOW)
+    engine.take_changes()
+
+
+def _peer(window, counts, vocabulary):
+    """The best of pyfim's miners for pairs, plus the best for triples, at our thresholds."""
+    code_of = [orders.ITEM_IDS[code] for code in range(orders.ITEMS)]
+    code_of, seconds = vocabulary.find(code_of), 0
+    for length in (2, 3):
+        settings = {"supp": -counts.thresholds.min_count(length), "zmin": length, "zmax": length}
+        best = float("inf")
+        for miner in (fim.apriori, fim.eclat, fim.fpgrowth):
+            took, found = timed(lambda miner=miner, s=settings: miner(window, **s))
+            best = min(best, took)
+        seconds += best
+        theirs = code_of[[items for items, _ in found]]
+        theirs.sort(axis=1)
+        assert len(found) == counts.level(length).size
+        assert counts.count_of(theirs).tolist() == [count for _, count in found]
+    return seconds
+
+
+def _in_new_process(*arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(run, *arguments).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--part", choices=["peer", "scale"], action="append")
+    arguments = parser.parse_args()
+    total, parts = BLOCK if arguments.quick else 10**6, arguments.part or ["peer", "scale"]
+    small = _in_new_process(total, "peer" in parts)
+    if "peer" in parts:
+        row = {
+            "Window": f"{total:,}; {small['thresholds']}",
+            "Update": f"{small['update'] * 1000:.1f} ms",
+            "pyfim": f"{small['peer']:.1f} s",
+            "Ratio": f"{small['peer'] / small['update']:,.0f}x",
+            "Target": "500x",
+            "Our periodic rerun": f"{small['rerun']:.2f} s",
+        }
+        print_table("100 baskets in and 100 out", [row])
+    if "scale" in parts:
+        large = _in_new_process(10 * total, False)
+        rows = [
+            {
+                "Work": work,
+                f"{total:,}": f"{small[key] / scale:.2f} {unit}",
+                f"{10 * total:,}": f"{large[key] / scale:.2f} {unit}",
+                "Growth": f"{large[key] / small[key]:.1f}x",
+                "At most": limit,
+            }
+            for work, key, scale, unit, limit in (
+                ("Fold and count", "load", 1, "s", "12x"),
+                ("Rerun", "rerun", 1, "s", "12x"),
+                ("Peak memory", "memory", 1e9, "GB", "12x"),
+                ("Update", "update", 1e-3, "ms", "10x"),
+            )
+        ]
+        print_table("The engine at ten times the size", rows)
+
+
+if __name__ == "__main__":
+    main()
