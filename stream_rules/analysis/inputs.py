@@ -1,14 +1,26 @@
 """Baskets held in Python, as the arrays that mining takes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import math
+import re
+import reprlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from enum import Enum
+from numbers import Real
+from typing import Any
+from uuid import UUID
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.errors import BadInput
 from stream_rules.base.jit import kernel
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.catalog.item_map import ItemMap
+
+_LONGEST_ID = 16_000  # in UTF-8, the most that `lists` reads
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -22,19 +34,48 @@ class Coded:
 
     @classmethod
     def of(cls, offsets: Array, items: Array, ids: list[str]) -> "Coded":
-        """From baskets that may repeat an item. Both arrays are overwritten."""
-        size = _drop_repeats(offsets, items, np.full(len(ids), -1, np.int32))
+        """From baskets that may repeat an item, or hold -1 for none. Both arrays are overwritten."""
+        drop_repeats = _drop_repeats.sized(len(offsets) + len(items))
+        size = drop_repeats(offsets, items, np.full(len(ids), -1, np.int32))
         return cls(offsets, items[:size], ids)
+
+    @classmethod
+    def of_values(cls, offsets: Array, items: Array, values: list[Any]) -> "Coded":
+        """As `of`, where the codes stand for distinct values that `id_of` takes."""
+        types = set(map(type, values))
+        if types == {int}:
+            return cls.of(offsets, items, list(map(str, values)))
+        if types == {str} and all(map(str.strip, values)):
+            return cls.of(offsets, items, values)
+        return cls._merged(offsets, items, list(map(id_of, values)))
+
+    @classmethod
+    def _merged(cls, offsets: Array, items: Array, ids: Sequence[str | None]) -> "Coded":
+        vocabulary = Vocabulary([item for item in ids if item is not None])
+        codes = vocabulary.find(ids)  # type: ignore[arg-type]
+        return cls.of(offsets, codes[items], vocabulary.ids.tolist())
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     def mapped(self, item_map: ItemMap) -> "Coded":
-        targets = item_map.targets(self.ids)
-        vocabulary = Vocabulary([target for target in targets if target is not None])
-        items = vocabulary.find(targets)[self.items]  # type: ignore[arg-type]
-        mapped = Coded.of(self.offsets.copy(), items, vocabulary.ids.tolist())
-        return Coded(mapped.offsets, mapped.items, mapped.ids, self.names)
+        mapped = Coded._merged(self.offsets.copy(), self.items, item_map.targets(self.ids))
+        return replace(mapped, names=self.names)
+
+
+def id_of(item: object) -> str:
+    """A whole float counts as its integer: one missing value makes a column of ids floats."""
+    if isinstance(item, Enum):
+        return id_of(item.value)
+    if isinstance(item, str | UUID | Decimal):
+        text = str(item)
+        if text.strip() and len(text) <= _LONGEST_ID and not _SURROGATE.search(text):
+            return text
+    elif isinstance(item, Real) and not isinstance(item, bool) and item % 1 == 0:
+        return str(math.floor(item))
+    raise BadInput(
+        f"{reprlib.repr(item)} is not an item: an item is text that is not blank, or a whole number"
+    )
 
 
 @kernel

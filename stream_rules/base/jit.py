@@ -1,33 +1,89 @@
-"""How kernels are compiled and spread over threads."""
+"""How kernels are compiled and spread over threads. Numba is imported only once one is needed."""
 
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar, cast
+from contextvars import ContextVar
+from functools import cached_property, update_wrapper
+from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
 
-import numba
+import numpy as np
 
 P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
+_interpreting = ContextVar("interpreting", default=False)
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first call, release the GIL, and keep the machine code on disk.
+
+class Kernel(Generic[P, R]):
+    """Compiled on its first call, without the GIL, and kept on disk as machine code.
 
     The disk cache is checked against the kernel's own file only, so a kernel calls no kernel
     and reads no constant of another file.
     """
-    try:
-        compiled = numba.njit(nogil=True, cache=True, error_model="numpy")(function)
-    except RuntimeError:  # no writable folder for the cache
-        compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    return cast(Callable[P, R], compiled)
+
+    # What each kernel may do in plain Python: in all, less time than loading numba takes.
+    plain_steps: ClassVar[int] = 20_000
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        self._function, self._steps = function, 0
+        update_wrapper(self, function)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return (self._function if _interpreting.get() else self._compiled)(*args, **kwargs)
+
+    def sized(self, steps: int) -> Callable[P, R]:
+        """For a call of at most so many inner steps: the first few small ones compile nothing.
+
+        They run as plain Python, where a numpy scalar keeps its width instead of growing to 64
+        bits. So only a kernel that is tested both ways may be called like this.
+        """
+        if self._steps <= self.plain_steps:
+            self._steps += int(steps) + 50
+        return self._interpreted if self._steps <= self.plain_steps else self._compiled
+
+    def _interpreted(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        token = _interpreting.set(True)
+        try:
+            with np.errstate(all="ignore"):
+                return self._function(*args, **kwargs)
+        finally:
+            _interpreting.reset(token)
+
+    @cached_property
+    def _compiled(self) -> Callable[P, R]:
+        from stream_rules.base.compiler import compiled
+
+        return compiled(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """What numba looks for when it meets this object in another kernel."""
+        return self._compiled._numba_type_  # type: ignore[attr-defined]
+
+
+kernel = Kernel
+
+
+def count_bits(word: np.uint64) -> int:
+    """This and the next two are single instructions in a kernel; see `compiler`."""
+    return int(word).bit_count()
+
+
+def read_word(data: Any, index: int) -> np.uint64:
+    """The eight bytes from `index` of an array of bytes, the first being the lowest."""
+    return np.uint64(int.from_bytes(data[index : index + 8], "little"))
+
+
+def prefetch(array: Any, index: int) -> None:
+    """Hint that this element will soon be read."""
 
 
 def thread_count() -> int:
     """The cores that this process may use, or `NUMBA_NUM_THREADS`."""
-    return int(os.environ.get("NUMBA_NUM_THREADS") or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cores or 1)
 
 
 def in_threads(function: Callable[[T], R], parts: Iterable[T]) -> list[R]:

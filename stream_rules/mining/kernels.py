@@ -9,28 +9,18 @@ Indices are cast to unsigned where it matters: that spares numba's check for neg
 keeps loops from being vectorised.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy import uint64
 
 from stream_rules.base.arrays import Array
-from stream_rules.base.jit import kernel
+from stream_rules.base.jit import count_bits, kernel, prefetch
+from stream_rules.mining.lines import Lines
+from stream_rules.mining.records import Records
 
 _PREFETCH_DISTANCE = 12
 _TALLY_STEP_COST = 12  # in steps over the matrix, which run several at a time
-
-
-class Lines(NamedTuple):
-    """Baskets of ranks, and for each rank the baskets that hold it."""
-
-    ranks: Array  # uint32; the baskets end to end, each ascending
-    starts: Array  # int64; rank `r` owns `starts[r]:starts[r + 1]` of the next two
-    places: Array  # uint32; where the basket begins in `ranks`
-    weights: Array  # int32; the basket's weight, or empty
 
 
 class Quota(NamedTuple):
@@ -62,71 +52,6 @@ class Scratch(NamedTuple):
     frames: Array  # int64 [depth]: the matrix's width and height, and the column reached
 
 
-class Records(NamedTuple):
-    """Itemsets as a walk: each is the latest record one item shorter, plus its own item.
-
-    A record of count 0 only leads the way to those after it.
-    """
-
-    lengths: Array  # uint8
-    ranks: Array  # uint32
-    counts: Array  # uint32
-    weights: Array  # int64, set for pairs; or empty
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(_: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
-        flag = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
-        builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data
-
-    return types.void(array, types.uint64), generate
-
-
-@kernel
-def fill_lines(
-    offsets: Array, items: Array, rank_of: Array, basket_weights: Array, lines: Lines, steps: Array
-) -> None:
-    """Two counting sorts, by rank and back by basket. An item of rank -1 is left out.
-
-    `steps` gets the number of pairs in each partition, counting every basket's.
-    """
-    ranks, starts, places, weights = lines
-    for rank in range(len(steps)):
-        steps[rank] = starts[rank]
-    for basket in range(len(offsets) - 1):
-        for line in range(offsets[basket], offsets[basket + 1]):
-            rank = rank_of[uint64(items[uint64(line)])]
-            if rank >= 0:
-                places[uint64(steps[uint64(rank)])] = basket
-                steps[uint64(rank)] += 1
-    filled = np.zeros(len(offsets), np.uint32)
-    for rank in range(len(steps)):
-        pairs = 0
-        for line in range(starts[rank], starts[rank + 1]):
-            basket = places[uint64(line)]
-            start, size = offsets[basket], filled[basket]
-            ranks[uint64(start + size)] = rank
-            filled[basket] = size + 1
-            pairs += size
-            places[uint64(line)] = start
-            if len(weights):
-                weights[uint64(line)] = basket_weights[basket]
-        steps[rank] = pairs
-
-
 @kernel
 def search(
     first: int, last: int, max_length: int, lines: Lines, quota: Quota, work: Scratch, out: Records
@@ -140,7 +65,7 @@ def search(
     picked, sums, columns, counts = work.picked, work.sums, work.columns, work.counts
     matrices, frames, live_rows = work.matrices, work.frames, work.live_rows
     longer = len(minimums) - 1
-    size = live = local_size = 0
+    size = live = local_size = np.int64(0)  # a literal would compile each helper twice
     item, depth = first - 1, -1
     while True:
         # Find the frequent extensions of the next itemset, which ends in `rank`.
@@ -163,7 +88,7 @@ def search(
             if count < minimum:
                 continue
             rank, pool = np.int64(columns[depth, column]), longer
-            live = 0
+            live = np.int64(0)
             for row in range(height):
                 live_rows[uint64(live)] = row
                 live += matrices[depth, uint64(row * width + column)] != 0
@@ -242,7 +167,7 @@ def _tally(
     touched = 0
     for basket in range(len(places)):
         if basket + _PREFETCH_DISTANCE < len(places):
-            _prefetch(rows, places[basket + _PREFETCH_DISTANCE])
+            prefetch(rows, places[basket + _PREFETCH_DISTANCE])
         line = uint64(places[basket])
         while rows[line] != stop:
             other = rows[line]
@@ -312,7 +237,7 @@ def _project(lines: Lines, item: int, found: int, minimum: int, work: Scratch) -
         while lines.ranks[line] != item:
             other = lines.ranks[line]
             local_rows[uint64(size)] = column_of[other]
-            size += kept[other]
+            size += np.int64(kept[other])
             line += uint64(1)
         work.local_starts[uint64(baskets)] = start
         useful = size - start > 1  # else the basket is in no triple
@@ -352,7 +277,7 @@ def _extend_dense(
         start = uint64(live_rows[place] * width)
         mask = matrix[start + uint64(column)]
         for other in range(column):
-            sums[other] += _count_bits(matrix[start + uint64(other)] & mask)
+            sums[other] += count_bits(matrix[start + uint64(other)] & mask)
     found = 0
     for other in range(column):
         picked[uint64(found)], counts[uint64(found)] = other, sums[other]
@@ -369,44 +294,10 @@ def _extend_sparse(width: int, column: int, live: int, minimum: int, work: Scrat
         bits = work.matrices[0, row * width + column]
         while bits:
             rest = bits & (bits - uint64(1))
-            basket = 64 * row + _count_bits((bits ^ rest) - uint64(1))
+            basket = 64 * row + count_bits((bits ^ rest) - uint64(1))
             work.local_places[size] = work.local_starts[basket]
             size, bits = size + 1, rest
     places = work.local_places[:size]
     return _tally(
         work.local_rows, places, column, minimum, work.tallies, work.picked, work.counts[1]
     )
-
-
-@kernel
-def count_lengths(records: Records, size: int, sizes: Array) -> None:
-    for record in range(size):
-        sizes[records.lengths[record]] += records.counts[record] > 0
-
-
-@kernel
-def unfold(
-    records: Records, size: int, code_of: Array, ends: Array, tables: tuple[Array, Array, Array]
-) -> None:
-    """Write each itemset as ascending codes, filling each length's stretch from its end.
-
-    `ends[length]` is where that stretch ends in the flat items and counts, and row `length` of
-    `ends` goes on with room for the latest itemset of that length.
-    """
-    items, counts, weights = tables
-    for record in range(size):
-        length, code = np.int64(records.lengths[record]), code_of[records.ranks[record]]
-        count = records.counts[record]
-        if count:
-            ends[length, 0] -= length
-            ends[length, 1] -= 1
-            counts[uint64(ends[length, 1])] = count
-            if length == 2 and len(weights):
-                weights[ends[length, 1]] = records.weights[record]
-        start = ends[length, 0]
-        for place in range(length):  # the shorter itemset is in order: slip `code` into it
-            other = ends[length - 1, 2 + place] if place < length - 1 else code
-            ends[length, 2 + place] = min(code, other)
-            if count:
-                items[uint64(start + place)] = min(code, other)
-            code = max(code, other)

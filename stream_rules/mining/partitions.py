@@ -1,12 +1,14 @@
 """Baskets laid out for the search, and the mining of any run of their partitions."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, offsets_of
-from stream_rules.mining import kernels
-from stream_rules.mining.kernels import Lines, Quota, Records, Scratch
+from stream_rules.mining.kernels import Quota, Scratch, search
+from stream_rules.mining.lines import Lines, fill_lines
+from stream_rules.mining.records import Records, count_lengths, unfold
 from stream_rules.mining.table import NO_WEIGHTS, Table
 
 _NO_BASKET_WEIGHTS = np.empty(0, np.int64)
@@ -24,6 +26,7 @@ class Partitions:
     items: Array  # int32 by rank; the items' codes
     counts: Array  # int64 by rank
     steps: Array  # int64 by rank; the pairs that the partition tallies
+    size_counts: Array  # how many baskets hold each number of frequent items
 
     @classmethod
     def of(
@@ -47,13 +50,22 @@ class Partitions:
             np.empty(starts[-1], np.uint32),
             np.empty(starts[-1] if len(basket_weights) else 0, np.int32),
         )
-        steps = np.empty(len(ranked), np.int64)
-        kernels.fill_lines(offsets, items, rank_of, basket_weights, lines, steps)
-        return cls(lines, ranked, counts, steps)
+        steps, sizes = np.empty(len(ranked), np.int64), np.zeros(len(offsets), np.uint32)
+        fill = fill_lines.sized(len(offsets) + 2 * len(items))
+        fill(offsets, items, rank_of, basket_weights, lines, steps, sizes)
+        return cls(lines, ranked, counts, steps, np.bincount(sizes))
 
     @property
     def highest_count(self) -> int:
         return int(self.counts[0]) if len(self.counts) else 0
+
+    def most_itemsets(self, max_length: int) -> int:
+        """The baskets' subsets, repeats included: a bound on the search's work."""
+        return sum(
+            int(self.size_counts[size]) * math.comb(size, length)
+            for size in np.flatnonzero(self.size_counts).tolist()
+            for length in range(1, min(size, max_length) + 1)
+        )
 
     def runs(self, total: int) -> list[range]:
         """At most `total` runs of about equal work, which cover the partitions that hold pairs."""
@@ -61,7 +73,7 @@ class Partitions:
         if not len(work) or not work[-1]:
             return []
         ends = np.searchsorted(work, np.arange(1, total + 1) * work[-1] // total) + 1
-        bounds = sorted({0, *ends.tolist()})
+        bounds = sorted({int(np.argmax(work > 0)), *ends.tolist()})
         return list(map(range, bounds, bounds[1:]))
 
 
@@ -72,8 +84,8 @@ class Miner:
         self._partitions, self._budget = partitions, budget
         self._max_length = min(int(max_length or 255), budget.bit_length() + 4)
         items, baskets = len(partitions.items) + 1, partitions.highest_count + 1
-        # A column is a commoner item than the partition's own, so bits never outnumber lines.
-        cells = len(partitions.lines.places) // 64 + items
+        # A partition's matrix has a column for each commoner item, and a bit for each basket.
+        cells = int((np.arange(items - 1) * partitions.counts).max()) // 64 + items
         steps = partitions.steps
         self._work = Scratch(
             tallies=np.zeros(items, np.uint32),
@@ -91,11 +103,12 @@ class Miner:
         )
         self._records = self._allocate(min(_FIRST_RECORDS, 4 * int(steps.sum()) + 4096))
         self._size = 0
+        self._search = search.sized(partitions.most_itemsets(self._max_length))
 
     def search(self, run: range, quota: Quota) -> None:
         """Find the run's itemsets and add them to `quota`, whose minimums may rise."""
         lines = self._partitions.lines
-        self._size = kernels.search(
+        self._size = self._search(
             run.start, run.stop, self._max_length, lines, quota, self._work, self._records
         )
 
@@ -109,12 +122,12 @@ class Miner:
             # The run is known to fit at the minimums that it reached.
             self.search(run, quota._replace(room=np.full_like(quota.room, self._budget)))
         sizes = np.zeros(self._max_length + 1, np.int64)
-        kernels.count_lengths(self._records, self._size, sizes)
+        count_lengths.sized(self._size)(self._records, self._size, sizes)
         ends = np.empty((len(sizes), len(sizes) + 2), np.int64)
         ends[:, 0], ends[:, 1] = np.cumsum(sizes * np.arange(len(sizes))), np.cumsum(sizes)
         items, counts = np.empty(ends[-1, 0], np.int32), np.empty(ends[-1, 1], np.int32)
         weights = np.empty(sizes[2] if len(self._records.weights) else 0, np.int64)
-        kernels.unfold(self._records, self._size, code_of, ends, (items, counts, weights))
+        unfold.sized(self._size)(self._records, self._size, code_of, ends, (items, counts, weights))
         return [
             Table(
                 items[cell : cell + size * length].reshape(size, length),

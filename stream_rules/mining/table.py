@@ -55,7 +55,8 @@ class Table:
     def find(self, itemsets: Array) -> Array:
         """Each itemset's row, or -1. Codes ascend within each of `itemsets`."""
         rows = np.empty(len(itemsets), np.int64)
-        _find(self.items, self.starts, np.ascontiguousarray(itemsets, np.int32), rows)
+        find = _find.sized(len(itemsets))
+        find(self.items, self.starts, np.ascontiguousarray(itemsets, np.int32), rows)
         return rows
 
     def overlaid(self, newer: "Table", *, keep_zeros: bool) -> "Table":
@@ -96,7 +97,7 @@ def group_by_item(items: Array, row_length: int) -> tuple[Array, Array]:
     """`(offsets, rows)`: for each item in turn, the rows of `row_length` codes that hold it."""
     offsets = np.zeros(int(items.max(initial=-1)) + 3, np.int64)
     rows = np.empty(len(items), np.int32)
-    _group(items, row_length, offsets, rows)
+    _group.sized(len(items) + len(offsets))(items, row_length, offsets, rows)
     return offsets[:-1], rows
 
 

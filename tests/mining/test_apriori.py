@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.jit import Kernel
 from stream_rules.mining import apriori, partitions
 from stream_rules.mining.apriori import count_itemsets
 from stream_rules.mining.counts import UNIT
@@ -69,6 +70,7 @@ def check(lists, items, options):
 
 @pytest.mark.parametrize("seed", range(120))
 def test_counts_and_thresholds_equal_the_naive_ones(seed, monkeypatch):
+    monkeypatch.setattr(Kernel, "plain_steps", 10**12 if seed % 3 == 0 else 0)
     random = np.random.default_rng(seed)
     if seed % 2:  # as on large input: threads, many runs, and records that overflow
         monkeypatch.setenv("NUMBA_NUM_THREADS", "3")

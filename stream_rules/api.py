@@ -1,0 +1,210 @@
+"""`mine`, for whatever an analyst has at hand: lists, frames, matrices or files."""
+
+import os
+import re
+import reprlib
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from stream_rules.analysis import tables
+from stream_rules.analysis.inputs import Coded, id_of
+from stream_rules.analysis.itemsets import Itemsets, with_filters
+from stream_rules.analysis.lists import code_lists
+from stream_rules.analysis.mine import mine_coded
+from stream_rules.base.errors import BadInput
+from stream_rules.catalog.catalog import Catalog
+from stream_rules.catalog.item_map import ItemMap
+from stream_rules.catalog.sheet import put_sheet
+from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.rules.query import RuleQuery
+from stream_rules.sources.files import names
+from stream_rules.sources.files.options import NO_COLUMN, ReadOptions
+
+File = str | os.PathLike[str]
+
+
+def mine(
+    baskets: Any,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    max_length: int | None = None,
+    top: int | None = None,
+    *,
+    min_length: int = 1,
+    basket_column: str | Sequence[str] = (),
+    item_column: str | None = None,
+    quantity_column: str | None = None,
+    item_ids: Sequence[str | int] | None = None,
+    read_options: ReadOptions | None = None,
+    catalog: Catalog | File | Mapping[str, str | None] | None = None,
+    level: int | str | None = None,
+    **rule_filters: Any,
+) -> Itemsets:
+    """The frequent itemsets of some baskets; `.rules()` on them gives their rules.
+
+    `baskets` is an iterable of collections of text or whole numbers; a pandas or polars frame of
+    order lines, or a one-hot one; a one-hot numpy or scipy matrix, whose columns `item_ids` names;
+    or the path of a file or folder, or a list of `Path`s.
+
+    With a support or a count, itemsets have any length unless `max_length` is given. `top` finds
+    the count that gives about so many rules under `rule_filters`, which are `RuleQuery`'s fields.
+    With none of the three, that is 200 rules of up to three items. `.choice` says what was used.
+
+    `catalog` rolls items up: to their product, or to a `level` of its categories.
+    """
+    options = MiningOptions(min_support, min_count, max_length)
+    query, item_map = with_filters(RuleQuery(), rule_filters), _item_map(catalog, level)
+    keys = (basket_column,) if isinstance(basket_column, str | int) else tuple(basket_column)
+    columns = {
+        "basket_column": keys,
+        "item_column": item_column,
+        "quantity_column": quantity_column,
+    }
+    given = {name: value for name, value in columns.items() if value not in (None, ())}
+    reading = ReadOptions(**{**vars(read_options or ReadOptions(needs_time=False)), **given})
+    coded = _coded(baskets, reading, item_ids)
+    return mine_coded(
+        coded.mapped(item_map) if item_map else coded, options, min_length, top, query
+    )
+
+
+def _coded(baskets: Any, reading: ReadOptions, item_ids: Sequence[Any] | None) -> Coded:
+    is_numbers = isinstance(baskets, np.ndarray) and baskets.dtype.kind in "biuf"
+    if is_numbers or hasattr(baskets, "tocsr"):
+        return tables.code_matrix(baskets, item_ids)
+    if item_ids is not None:
+        raise BadInput("item_ids names the columns of a numpy or scipy matrix, and this is neither")
+    if isinstance(baskets, str | os.PathLike):
+        return _read([baskets], reading)
+    if isinstance(baskets, list | tuple) and baskets and isinstance(baskets[0], os.PathLike):
+        return _read(baskets, reading)
+    if isinstance(baskets, pl.DataFrame | pl.LazyFrame):
+        frame = baskets.collect() if isinstance(baskets, pl.LazyFrame) else baskets
+        return _Frame(frame.columns, frame.to_series).coded(reading)
+    if isinstance(baskets, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+        column = cache(lambda at: tables.from_pandas(baskets.iloc[:, at]))
+        return _Frame(list(map(str, baskets.columns)), column).coded(reading)
+    if isinstance(baskets, pl.Series) and baskets.dtype in (pl.List, pl.Array):
+        return tables.code_list_column(baskets)
+    if isinstance(baskets, Mapping):
+        raise BadInput("give a dict's baskets as `.values()`, or its columns as a frame")
+    if not isinstance(baskets, Iterable):
+        raise BadInput(
+            f"{reprlib.repr(baskets)} is not baskets: give a list of lists of items, a frame, "
+            "a matrix or a path"
+        )
+    return code_lists(baskets)
+
+
+def _read(paths: Sequence[File], reading: ReadOptions) -> Coded:
+    from stream_rules.sources.files.reader import read_files
+    from stream_rules.window.folding import fold_batch, main_kind
+
+    parsed = read_files(map(os.fspath, paths), reading, time.time_ns() // 1000).parsed
+    if parsed.rejected:
+        first = parsed.rejected[0]
+        warnings.warn(
+            f"{len(parsed.rejected):,} bad lines or events were left out; the first is at "
+            f"{first.source}, line {first.position}: {first.reason}",
+            stacklevel=4,
+        )
+    dated = fold_batch(parsed.batch, main_kind(parsed.batch))
+    ids = dated.vocabulary.ids.tolist()
+    return Coded(dated.baskets.offsets, dated.baskets.items, ids, dated.names)
+
+
+def _item_map(
+    catalog: Catalog | File | Mapping[str, str | None] | None, level: int | str | None
+) -> ItemMap:
+    if level is not None and (catalog is None or isinstance(catalog, Mapping)):
+        raise BadInput("a level needs a catalogue with categories: give catalog='catalog.csv'")
+    if catalog is None or isinstance(catalog, Mapping):
+        pairs = (catalog or {}).items()
+        return ItemMap({id_of(item): None if to is None else id_of(to) for item, to in pairs})
+    if not isinstance(catalog, Catalog):
+        from stream_rules.sources.files.reader import read_table
+
+        catalog = Catalog().updated(put_sheet(read_table(os.fspath(catalog))).changes)
+    return catalog.item_map if level is None else catalog.category_map(level)
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """A frame whose columns are converted only if they are needed."""
+
+    header: list[str]
+    column: Callable[[int], pl.Series]
+
+    def coded(self, reading: ReadOptions) -> Coded:
+        """Plain frames are read in place. Any other is read as the same table in a file would be."""
+        keys = [names.key(name) for name in self.header]
+        columns = (reading.basket_column, reading.item_column, reading.quantity_column)
+        is_plain = reading == ReadOptions(*columns[:2], None, columns[2], needs_time=False)
+        is_export = names.SHOPIFY.issubset(keys) or not {*names.STATUS, *names.ACTION}.isdisjoint(
+            keys
+        )
+        coded = self._plain(reading, keys) if is_plain and not is_export else None
+        if coded is not None:
+            return coded
+        with TemporaryDirectory() as folder:
+            path = os.path.join(folder, "frame.parquet")
+            pl.DataFrame(list(map(self.column, range(len(keys))))).write_parquet(path)
+            try:
+                return _read([path], reading)
+            except BadInput as error:
+                reason = str(error).replace(path, "the frame")
+                raise BadInput(re.sub(r"--(\w+)-column", r"\1_column=", reason)) from None
+
+    def _plain(self, reading: ReadOptions, keys: list[str]) -> Coded | None:
+        baskets = list(map(self._place, reading.basket_column))
+        if reading.item_column is None:
+            others = ["" if at in baskets else key for at, key in enumerate(keys)]
+            item = 0 if len(keys) == 1 else names.find(others, names.ITEM)
+        else:
+            item = self._place(reading.item_column)
+        order = names.find(["" if at == item else key for at, key in enumerate(keys)], names.ORDER)
+        if reading.item_column is None and (ticks := self._ticks(baskets or [order])):
+            return tables.code_one_hot(ticks)
+        if item is None:
+            return None
+        items, baskets = self.column(item), baskets or [order] * (order is not None)
+        if items.dtype in (pl.List, pl.Array):
+            by_row = not baskets or self.column(baskets[0]).n_unique() == len(items)
+            return tables.code_list_column(items) if by_row and len(baskets) < 2 else None
+        if not baskets or keys[item] in names.LIST:
+            return None
+        bought = None
+        if reading.quantity_column != NO_COLUMN:
+            given = reading.quantity_column
+            at = names.find(keys, names.QUANTITY) if given is None else self._place(given)
+            if at is not None:
+                if not (quantities := self.column(at)).dtype.is_numeric():
+                    return None
+                bought = tables.is_positive(quantities).fill_null(True)
+        return tables.code_lines(list(map(self.column, baskets)), items, bought)
+
+    def _ticks(self, ids: Sequence[int | None]) -> list[pl.Series]:
+        """The columns of a one-hot frame, but for the baskets' ids; none for any other frame."""
+        ticks = []
+        for at in range(len(self.header)):
+            column = self.column(at)
+            if column.dtype == pl.Boolean or (at not in ids and tables.holds_ticks(column)):
+                ticks.append(column)
+            elif at not in ids:
+                return []
+        return ticks
+
+    def _place(self, name: str) -> int:
+        for spell in (str, names.key):
+            if spell(str(name)) in (header := list(map(spell, self.header))):
+                return header.index(spell(str(name)))
+        raise BadInput(f"the frame has no column {name!r}: it has {reprlib.repr(self.header)}")

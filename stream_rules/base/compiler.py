@@ -1,0 +1,51 @@
+"""All that touches numba, which is slow to import. Kernels reach it through `jit`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, type_callable
+
+from stream_rules.base.jit import count_bits, prefetch, read_word
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no writable folder for the cache
+        return cast(F, numba.njit(**options)(function))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [index]), of.as_pointer())
+
+
+def _count_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.ctpop(context.cast(builder, arguments[0], signature.args[0], types.uint64))
+
+
+def _read_word(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_address(context, builder, signature, arguments, ir.IntType(64)), align=1)
+
+
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address, flag = _address(context, builder, signature, arguments, ir.IntType(8)), ir.IntType(32)
+    shape = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+    function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
+    builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data
+    return context.get_dummy_value()
+
+
+type_callable(count_bits)(lambda _: lambda word: types.int64)
+type_callable(read_word)(lambda _: lambda data, index: types.uint64)
+type_callable(prefetch)(lambda _: lambda array, index: types.none)
+lower_builtin(count_bits, types.Integer)(_count_bits)
+lower_builtin(read_word, types.Array, types.Integer)(_read_word)
+lower_builtin(prefetch, types.Array, types.Integer)(_prefetch)

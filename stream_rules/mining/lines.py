@@ -1,0 +1,56 @@
+"""Baskets as ranks, with the way from each rank to its baskets."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from stream_rules.base.arrays import Array
+from stream_rules.base.jit import kernel
+
+
+class Lines(NamedTuple):
+    """Baskets of ranks, and for each rank the baskets that hold it."""
+
+    ranks: Array  # uint32; the baskets end to end, each ascending
+    starts: Array  # int64; rank `r` owns `starts[r]:starts[r + 1]` of the next two
+    places: Array  # uint32; where the basket begins in `ranks`
+    weights: Array  # int32; the basket's weight, or empty
+
+
+@kernel
+def fill_lines(
+    offsets: Array,
+    items: Array,
+    rank_of: Array,
+    basket_weights: Array,
+    lines: Lines,
+    steps: Array,
+    filled: Array,
+) -> None:
+    """Two counting sorts, by rank and back by basket. An item of rank -1 is left out.
+
+    `steps` gets the number of pairs in each partition, counting every basket's. `filled`, all 0 at
+    first, gets the number of ranks in each basket.
+    """
+    ranks, starts, places, weights = lines
+    for rank in range(len(steps)):
+        steps[rank] = starts[rank]
+    for basket in range(len(offsets) - 1):
+        for line in range(offsets[basket], offsets[basket + 1]):
+            rank = rank_of[uint64(items[uint64(line)])]
+            if rank >= 0:
+                places[uint64(steps[uint64(rank)])] = basket
+                steps[uint64(rank)] += 1
+    for rank in range(len(steps)):
+        pairs = 0
+        for line in range(starts[rank], starts[rank + 1]):
+            basket = places[uint64(line)]
+            start, size = offsets[basket], filled[basket]
+            ranks[uint64(start + size)] = rank
+            filled[basket] = size + 1
+            pairs += np.int64(size)
+            places[uint64(line)] = start
+            if len(weights):
+                weights[uint64(line)] = basket_weights[basket]
+        steps[rank] = pairs
