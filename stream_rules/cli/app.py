@@ -1,5 +1,7 @@
 """The list of commands, and how a run ends."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -35,7 +37,9 @@ _PANELS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _collect_seldom()
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="stream-rules")
     except StreamRulesError as error:
@@ -78,6 +82,12 @@ def build_app(only: str | None = None) -> typer.Typer:
             app.add_typer(groups[group], name=group, rich_help_panel=panel)
         groups[group].command(action)(command)
     return app
+
+
+def _collect_seldom() -> None:
+    """Imports make many objects and little garbage: searching them takes much of a short run."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -46,7 +46,7 @@ def catalog_show(
 
     catalog = read_catalog(store, output)
     products = list(map(_flat, filter(None, map(catalog.product, items or catalog.product_ids()))))
-    columns = {"id": str, "name": str, "image": str, "url": str, "price": float, "stock": str}
+    columns = {"id": str, "name": str, "image": str, "url": str, "price": float, "stock": float}
     output.write([pl.DataFrame(products, columns | {"parent": str, "categories": str})])
     missing = [item for item in items or () if not catalog.product(item)]
     say(f"Not in the catalogue: {', '.join(missing)}." if missing else None)
@@ -84,10 +84,5 @@ def read_products(
 
 
 def _flat(product: dict[str, Any]) -> dict[str, Any]:
-    stock = product.get("stock")
-    if stock is not None:
-        stock = ("yes" if stock else "no") if isinstance(stock, bool) else f"{stock:.15g}"
-    return product | {
-        "stock": stock,
-        "categories": " > ".join(product.get("categories", ())) or None,
-    }
+    stock, path = product.get("stock"), " > ".join(product.get("categories", ()))
+    return product | {"stock": None if stock is None else float(stock), "categories": path or None}

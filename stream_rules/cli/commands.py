@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -11,6 +12,8 @@ import typer
 from typer.models import OptionInfo
 
 VARIABLE_PREFIX = "STREAM_RULES_"
+
+_CLOSED_PIPE = 141  # as a shell reports SIGPIPE
 
 
 def option(text: str, *names: str, metavar: str | None = None, panel: str | None = None) -> Any:
@@ -36,8 +39,12 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     def command(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(**{field.name: given[field.name] for field in fields(group)})
-        function(**{name: given[name] for name in own})
-        sys.stdout.flush()  # so that a closed pipe shows here, where typer makes it a quiet exit
+        try:
+            function(**{name: given[name] for name in own})
+        except BrokenPipeError:
+            # The reader has all that it wants. Python's last flush must not complain either.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(_CLOSED_PIPE) from None
 
     parameters = list(map(_with_variable, spread.values()))
     command.__doc__ = function.__doc__

@@ -59,7 +59,10 @@ class StoreGroup:
                     f"{backend.description} holds nothing of the shop {self.shop!r}: "
                     "check --store and --shop, or add orders with `stream-rules ingest`"
                 )
-            yield Shop(backend)
+            shop = Shop(backend)
+            if not create:
+                shop.meta()  # refuses a later release's store, and an unfinished copy
+            yield shop
 
     def read(self) -> AbstractContextManager["Shop"]:
         """For a command that writes nothing, and so can lose nothing."""
@@ -184,7 +187,7 @@ class KafkaGroup:
             return None
         return KafkaOptions(
             servers=self.kafka,
-            topics=tuple(self.topic or KafkaOptions.topics),
+            topics=tuple(",".join(self.topic or KafkaOptions.topics).split(",")),
             group=self.kafka_group,
             security_protocol=self.kafka_security_protocol,
             sasl_mechanism=self.kafka_sasl_mechanism,

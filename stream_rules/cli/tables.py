@@ -10,7 +10,7 @@ from stream_rules.cli.terminal import printable
 Row = Mapping[str, object]  # by heading; a heading of blanks is not shown
 NameOf = Callable[[str], str | None]
 
-_UNWRAPPED = 100_000  # so that a row that is piped or saved stays on one line
+_NARROWEST = 14  # rather than squeeze text further, let the terminal break the lines
 
 
 class Figure(str):
@@ -43,25 +43,32 @@ def facts(values: Mapping[str, object]) -> list[Row]:
 
 
 def render(rows: list[Row], on_terminal: bool) -> str:
-    """Columns with nothing in them are left out."""
+    """Columns with nothing in them are left out. Text wraps on a terminal, and figures never."""
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     headings = [name for name in rows[0] if any(row[name] not in (None, "") for row in rows)]
-    table = Table(box=None, pad_edge=False, show_header=any(map(str.strip, headings)))
-    for name in headings:
-        is_figure = any(isinstance(row[name], int | float | Figure) for row in rows)
-        table.add_column(
-            Text(printable(name)),
-            justify="right" if is_figure else "left",
-            no_wrap=is_figure,
-            overflow="fold",
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(_text(row[name]))) for name in headings))
+    figures = {name for row in rows for name in row if isinstance(row[name], int | float | Figure)}
+    cells = {name: [Text(printable(_text(row[name]))) for row in rows] for name in headings}
+    widths = {name: max(len(name), *(cell.cell_len for cell in cells[name])) + 2 for name in cells}
+    least = sum(size if name in figures else min(size, _NARROWEST) for name, size in widths.items())
+    room = shutil.get_terminal_size().columns if on_terminal else 0
+    wraps = least - 2 <= room < sum(widths.values()) - 2
+    columns = [
+        Column(Text(name), justify="right", no_wrap=True)
+        if name in figures
+        else Column(Text(name), overflow="fold")
+        for name in headings
+    ]
+    has_header = any(map(str.strip, headings))
+    table = Table(*columns, box=None, pad_edge=False, show_header=has_header)
+    for number, row in enumerate(zip(*cells.values(), strict=True)):
+        if number and wraps and has_header:
+            table.add_row()
+        table.add_row(*row)
     text = io.StringIO()
-    width = shutil.get_terminal_size().columns if on_terminal else _UNWRAPPED
+    width = room if wraps else sum(widths.values())
     Console(file=text, width=width, force_terminal=on_terminal).print(table)
     return "".join(line.rstrip(" ") + "\n" for line in text.getvalue().splitlines())
 

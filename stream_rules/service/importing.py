@@ -61,7 +61,7 @@ def import_files(
         receipt = ingester.store(block, _CHANNEL)
         accepted += receipt.accepted
         rejected += receipt.rejected
-    _finish(ingester, parsed, list(new), now)
+    _finish(shop, ingester, parsed, list(new), now)
     rejected += parsed.rejected
 
     lines.append(reading.summary)
@@ -100,7 +100,7 @@ def _part(parsed: Parsed, rows: Array, rejected: list[Rejection]) -> Parsed:
     return Parsed(batch, lambda row: parsed.locate(int(rows[row])), rejected)
 
 
-def _finish(ingester: Ingester, parsed: Parsed, marks: list[str], now: int) -> None:
+def _finish(shop: Shop, ingester: Ingester, parsed: Parsed, marks: list[str], now: int) -> None:
     """Repeated events count once, but repeated rejections would not: they go in with the marks."""
     write = Write(
         expect_fields={(IMPORTS, mark): None for mark in marks},
@@ -109,6 +109,7 @@ def _finish(ingester: Ingester, parsed: Parsed, marks: list[str], now: int) -> N
     try:
         ingester.store(_part(parsed, np.empty(0, np.int64), parsed.rejected), _CHANNEL, write)
     except Conflict:
-        raise Conflict(
-            "another process imported some of these files meanwhile: run this again"
-        ) from None
+        if len(shop.backend.fields(IMPORTS, marks)) < len(marks):
+            raise Conflict(
+                "another process imported some of these files meanwhile: run this again"
+            ) from None
