@@ -38,4 +38,6 @@ def start_logging(level: str, log_format: str) -> None:
         _Formatter(log_format == "json" or (log_format == "auto" and not sys.stderr.isatty()))
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    # While a broker or a topic is missing, kafka-python logs 20 errors a second; we log one.
+    logging.getLogger("kafka").setLevel("INFO" if level == "debug" else "CRITICAL")
     logging.getLogger("stream_rules").setLevel(level.upper())

@@ -1,29 +1,70 @@
-"""kafka-python's consumer, made to hand over whole record batches.
-
-Its own way, several Python objects for each record, costs more than parsing the record's JSON,
-and stops for good at a header that is not UTF-8. Every use of its private parts is in this file.
-"""
+"""Our changes to kafka-python. Every use of its private parts is in this file."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
-from kafka.errors import CorruptRecordError, KafkaError, KafkaTimeoutError, RetriableError
+from kafka.errors import (
+    CorruptRecordError,
+    KafkaError,
+    KafkaTimeoutError,
+    RetriableError,
+    SaslAuthenticationFailedError,
+    UnsupportedSaslMechanismError,
+)
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 
 from stream_rules.sources.kafka.records import RecordBatch
 
 _ALL = 1 << 30
 
 
-class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
-    def __init__(self, **settings: Any) -> None:
+def net_client(**settings: Any) -> KafkaNetClient:
+    """For the setting `kafka_client`."""
+    net = NetworkSelector(**settings)
+    return KafkaNetClient(net, _Connections(net, **settings))
+
+
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Says why a first connection failed. kafka-python gives a timeout even for a bad password."""
+
+    def __init__(self, net: NetworkSelector, **settings: Any) -> None:
+        super().__init__(net, **settings)
+        # kafka-python takes this setting, and does not pass it on.
+        self.cluster.config["allow_auto_create_topics"] = settings["allow_auto_create_topics"]
+        self._last_failure: Exception | None = None
+
+    def bootstrap(self, *arguments: Any, **keywords: Any) -> None:
         try:
-            super().__init__(isolation_level="read_committed", **settings)
-        except KafkaError:
-            if hasattr(self, "_client"):
-                self._client.close()  # or each failed attempt leaves a thread behind
-            raise
+            super().bootstrap(*arguments, **keywords)
+        except KafkaError as error:
+            cause = self._last_failure
+            self.close()
+            self._net.close()  # or each failed attempt leaves a thread behind
+            raise error from cause
+
+    async def _connect(self, node: Any, connection: Any, **keywords: Any) -> None:
+        await super()._connect(node, connection, **keywords)
+        failure = connection.init_future.exception
+        if failure and not isinstance(failure, KafkaTimeoutError):
+            self._last_failure = failure
+        refused = isinstance(failure, SaslAuthenticationFailedError | UnsupportedSaslMechanismError)
+        if refused and not self.bootstrapped:
+            self._auth_failures[node.node_id] = failure  # the next attempt raises it
+
+
+class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
+    """Hands over whole record batches.
+
+    kafka-python's own way, several Python objects for each record, costs more than parsing the
+    record's JSON, and stops for good at a header that is not UTF-8.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(isolation_level="read_committed", **settings)
         self._fetcher.PartitionRecords = _PartitionBatches
 
     def poll_batches(self, timeout_ms: int) -> dict[TopicPartition, list[RecordBatch]]:

@@ -6,6 +6,7 @@ from typing import Any
 from kafka import errors
 
 from stream_rules.base.errors import BadInput, StreamRulesError
+from stream_rules.sources.kafka.client import net_client
 from stream_rules.sources.kafka.options import KafkaOptions
 
 CONNECT_MS = 5000
@@ -20,6 +21,7 @@ def client_settings(options: KafkaOptions) -> dict[str, Any]:
         "bootstrap_servers": options.server_list,
         "bootstrap_timeout_ms": CONNECT_MS,
         "client_id": "stream-rules",
+        "kafka_client": net_client,
         "metrics_enabled": False,
         "reconnect_backoff_max_ms": 1000,
         "security_protocol": options.security_protocol.upper(),
@@ -43,8 +45,10 @@ def explained(error: Exception, options: KafkaOptions) -> BadInput | KafkaUnavai
     if isinstance(error, errors.KafkaTimeoutError):
         secured = options.uses_tls or options.uses_sasl
         hint = "the security protocol, the SASL mechanism and the certificates"
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
         return KafkaUnavailable(
-            f"{where} does not answer: check that it runs, and {hint if secured else 'its address'}"
+            f"{where} does not answer{cause}: "
+            f"check that it runs, and {hint if secured else 'its address'}"
         )
     return KafkaUnavailable(f"{where} failed: {error}")
 

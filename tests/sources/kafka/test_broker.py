@@ -98,7 +98,7 @@ def consuming(options, sink):
     thread = threading.Thread(target=run, daemon=True)
     thread.start()
     try:
-        yield
+        yield thread
     finally:
         stop.set()
         thread.join(30)
@@ -358,8 +358,11 @@ def test_it_signs_in_over_tls(kafka_broker, new_topic, sink, method):
 def test_a_wrong_password_is_refused_and_not_shown(kafka_broker, sink):
     options = with_login(KafkaOptions(kafka_broker.servers), kafka_broker)
     options = replace(options, password="not-this-one")
-    with pytest.raises(BadInput, match="user name or password") as refusal:
-        consumer.consume(options, sink, threading.Event(), now)
+    with (
+        pytest.raises(BadInput, match="user name or password") as refusal,
+        consuming(options, sink) as thread,
+    ):
+        thread.join(30)
     assert "not-this-one" not in str(refusal.value) + repr(options)
     with pytest.raises(BadInput, match="user name or password"):
         send(options, [1])
@@ -371,5 +374,5 @@ def test_an_untrusted_certificate_is_refused_and_leaves_no_thread(kafka_broker, 
     threads = set(threading.enumerate())
     with consuming(options, sink):
         wait_until(lambda: len(sink.reports) >= 2)
-    assert all("certificates" in report.reason for report in sink.reports)
+    assert any("certificate verify failed" in report.reason for report in sink.reports)
     wait_until(lambda: set(threading.enumerate()) <= threads, seconds=5)
