@@ -128,7 +128,7 @@ class Intake:
     ) -> None:
         """Take one event as a dict."""
         try:
-            value = msgspec.to_builtins(value, enc_hook=_as_builtin)
+            value = msgspec.to_builtins(value, builtin_types=[bytes], enc_hook=_as_builtin)
             event = msgspec.convert(value, Event)
             msgspec.json.encode(event)  # fails on what JSON cannot bring, such as a lone surrogate
             self._add(event, source, position, time, order_id)

@@ -11,7 +11,12 @@ def redacted(value: object) -> dict[str, Any] | None:
     """The event model's fields of `value`, with its visitor and session hashed."""
     if not isinstance(value, dict):
         return None
-    event = {field: _plain(value[field]) for field in Event.__struct_fields__ if field in value}
+    # Only an item's field can hold an object. Elsewhere, its "name" may be a person's.
+    event = {
+        field: _plain(value[field], 0 if field in ("items", "item") else 2)
+        for field in Event.__struct_fields__
+        if field in value
+    }
     for field in ("visitor", "session"):
         if event.get(field) not in (None, ""):
             event[field] = pseudonym(value[field])
