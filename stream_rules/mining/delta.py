@@ -7,6 +7,7 @@ import numpy as np
 from stream_rules.base.arrays import Array, offsets_of, opens_run, pair_keys, spans, split_keys
 from stream_rules.base.baskets import Baskets, Move
 from stream_rules.mining.counts import basket_weights
+from stream_rules.mining.table import NO_WEIGHTS, Table
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,16 @@ class Delta:
         return cls(lines.items[:, None], lines, places, places)
 
     def narrowed(self, wanted: Array) -> "Delta":
-        """Only the itemsets for which `wanted` is true will be extended."""
+        """Only the itemsets for which `wanted` is true."""
         kept = wanted[self.owners]
-        return Delta(self.itemsets, self.lines, self.ends[kept], self.owners[kept])
+        owners = (np.cumsum(wanted) - 1)[self.owners[kept]]
+        return Delta(self.itemsets.compress(wanted, axis=0), self.lines, self.ends[kept], owners)
 
     def extension_work(self) -> int:
         return int(self.lines.following[self.ends].sum())
 
     def extended(self) -> "Delta":
-        """The itemsets that are one item longer."""
+        """The itemsets that are one item longer, and whose subsets are all among these."""
         sizes = self.lines.following[self.ends]
         ends = spans(self.ends + 1, sizes)
         single = self.itemsets.shape[1] == 1
@@ -64,13 +66,23 @@ class Delta:
         opens = opens_run(keys)
         prefixes, items = split_keys(keys[opens])
         heads = prefixes if single else self.itemsets.take(prefixes, axis=0)
-        return Delta(np.column_stack([heads, items]), self.lines, ends[order], np.cumsum(opens) - 1)
+        itemsets = np.column_stack([heads, items])
+        longer = Delta(itemsets, self.lines, ends[order], np.cumsum(opens) - 1)
+        return longer if single else longer.narrowed(self._holds_subsets(itemsets))
 
     def count_changes(self) -> Array:
         return self._summed(self.lines.signs)
 
     def weight_changes(self) -> Array:
         return self._summed(self.lines.weights)
+
+    def _holds_subsets(self, extensions: Array) -> Array:
+        table = Table(self.itemsets, np.ones(len(self.itemsets), np.int32), NO_WEIGHTS)
+        held = np.ones(len(extensions), np.bool_)
+        for left_out in range(self.itemsets.shape[1]):
+            subsets = np.delete(extensions.compress(held, axis=0), left_out, axis=1)
+            held[np.flatnonzero(held)[table.find(subsets) < 0]] = False
+        return held
 
     def _summed(self, by_line: Array) -> Array:
         sums = np.zeros(len(self.itemsets), np.int64)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from stream_rules.base.arrays import Array, offsets_of
-from stream_rules.base.jit import kernel
+from stream_rules.base.jit import kernel, prefetch
 
 NO_WEIGHTS = np.empty(0, np.int64)
 
@@ -55,8 +55,8 @@ class Table:
     def find(self, itemsets: Array) -> Array:
         """Each itemset's row, or -1. Codes ascend within each of `itemsets`."""
         rows = np.empty(len(itemsets), np.int64)
-        find = _find.sized(len(itemsets))
-        find(self.items, self.starts, np.ascontiguousarray(itemsets, np.int32), rows)
+        wanted, bounds = np.ascontiguousarray(itemsets, np.int32), np.empty((32, 2), np.int64)
+        _find.sized(len(itemsets))(self.items, self.starts, wanted, rows, bounds)
         return rows
 
     def overlaid(self, newer: "Table", *, keep_zeros: bool) -> "Table":
@@ -119,27 +119,34 @@ def _group(items: Array, row_length: int, offsets: Array, rows: Array) -> None:
 
 
 @kernel
-def _find(items: Array, starts: Array, wanted: Array, rows: Array) -> None:
-    """Binary search among the rows that share the wanted itemset's first item."""
-    length = items.shape[1]
-    for query in range(len(wanted)):
-        rows[query] = -1
-        first = wanted[query, 0]
-        if first < 0 or first + 1 >= len(starts):
-            continue
-        low, high = starts[first], starts[first + 1]
-        while low < high:
-            middle = (low + high) >> 1
-            column = 1
-            while column < length and items[middle, column] == wanted[query, column]:
-                column += 1
-            if column == length:
-                rows[query] = middle
-                break
-            if items[middle, column] < wanted[query, column]:
-                low = middle + 1
-            else:
-                high = middle
+def _find(items: Array, starts: Array, wanted: Array, rows: Array, bounds: Array) -> None:
+    """Binary search among the rows that share the wanted itemset's first item.
+
+    `bounds` is room for a group of searches, which take turns so that their cache misses overlap.
+    """
+    length, flat = items.shape[1], items.reshape(-1)
+    for group in range(0, len(wanted), len(bounds)):
+        size = min(len(bounds), len(wanted) - group)
+        for turn in range(size):
+            first, rows[group + turn] = wanted[group + turn, 0], -1
+            is_known = 0 <= first < len(starts) - 1
+            bounds[turn, 0] = starts[first] if is_known else 0
+            bounds[turn, 1] = starts[first + 1] if is_known else 0
+        searching = True
+        while searching:
+            searching = False
+            for turn in range(size):
+                low, high, query = bounds[turn, 0], bounds[turn, 1], group + turn
+                if low >= high:
+                    continue
+                middle, order = (low + high) >> 1, 0
+                for column in range(1, length):
+                    order = order if order else items[middle, column] - wanted[query, column]
+                low, high = (middle + 1 if order <= 0 else low), (middle if order >= 0 else high)
+                if order == 0:
+                    rows[query] = middle
+                bounds[turn, 0], bounds[turn, 1], searching = low, high, True
+                prefetch(flat, ((low + high) >> 1) * length)
 
 
 _Columns = tuple[Array, Array, Array]

@@ -63,15 +63,13 @@ class Tracker:
             np.add.at(sizes, baskets.sizes[baskets.sizes > 0], sign)
 
         wanted = np.maximum(old_counts, counts) >= thresholds.pair
-        levels, tables = self._move_itemsets(Delta.of_items(move, wanted), counts)
+        levels, tables = self._move_itemsets(Delta.of_items(move, wanted))
         if self.suspended:
             thresholds = replace(thresholds, max_length=2)
         self.counts = Counts(thresholds, sizes, counts, masses, levels)
         return CountChanges(thresholds, sizes, items, counts[items], masses[items], tables)
 
-    def _move_itemsets(
-        self, delta: Delta, item_counts: Array
-    ) -> tuple[tuple[Level, ...], tuple[Table, ...]]:
+    def _move_itemsets(self, delta: Delta) -> tuple[tuple[Level, ...], tuple[Table, ...]]:
         thresholds = self.counts.thresholds
         levels: list[Level] = []
         tables: list[Table] = []
@@ -91,7 +89,6 @@ class Tracker:
             weights = old_weights + delta.weight_changes() if length == 2 else old_weights.copy()
 
             rows = np.flatnonzero((old_counts == 0) & (gains > 0))
-            rows = _with_frequent_subsets(delta.itemsets, rows, min_count, item_counts, levels)
             candidates = delta.itemsets.take(rows, axis=0)
             if length > 2:
                 steps += self.index.cost(candidates)
@@ -117,17 +114,6 @@ class Tracker:
     ) -> tuple[tuple[Level, ...], tuple[Table, ...]]:
         self.suspended = True
         return tuple(levels[:1]), tuple(tables[:1])
-
-
-def _with_frequent_subsets(
-    itemsets: Array, rows: Array, min_count: int, item_counts: Array, levels: list[Level]
-) -> Array:
-    """Those of `rows` whose subsets, one item shorter, all have `min_count`."""
-    for left_out in range(itemsets.shape[1]):
-        subsets = np.delete(itemsets.take(rows, axis=0), left_out, axis=1)
-        counts = levels[-1].lookup(subsets)[0] if levels else item_counts[subsets[:, 0]]
-        rows = rows[counts >= min_count]
-    return rows
 
 
 def _pairs_in(sizes: Array) -> int:
