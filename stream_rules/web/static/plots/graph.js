@@ -10,7 +10,7 @@ import { MARK_TOOLTIP, ruleMark } from "./rule-marks.js";
 
 const HEIGHT = 620; // that of a large chart in the style sheet
 const MARGIN = 66;
-const LABEL = { width: 120, letter: 7, line: 12 };
+const LABEL = { width: 120, letter: 8.5, line: 12 };
 
 export function graphPlot({ rules: all }, width) {
   const rules = all.slice(0, width < NARROW ? 10 : 32);

@@ -19,9 +19,11 @@ export function historyPlot({ points, step }, name, report, width) {
   });
   const hidden = { stack: "band", symbol: "none" };
   const accent = colour("accent");
+  const isDated = points.length > 1 && report?.reference.start && report.recent.start;
+  const endsLater = isDated && Date.parse(report.recent.end) > Date.parse(points.at(-1).time);
   return {
-    grid: { ...GRID, top: 24 },
-    xAxis: timeAxis(width),
+    grid: { ...GRID, top: 24, right: 44 },
+    xAxis: { ...timeAxis(width), max: endsLater ? report.recent.end : null },
     yAxis: valueAxis(measure.format, name === "lift" ? { max: null } : UP_TO_ALL),
     series: [
       line("value", (point) => point[name], {
@@ -30,7 +32,11 @@ export function historyPlot({ points, step }, name, report, width) {
         showSymbol: true, // a step between two empty ones has no line to show it
         symbol: "circle",
         symbolSize: 3,
-        markArea: periods(report, points),
+        markArea: {
+          silent: true,
+          label: { color: colour("muted"), opacity: 1, padding: [0, 3] },
+          data: isDated ? periods(report) : [],
+        },
       }),
       line("low", (point) => band(point)[0], hidden),
       line("band", (point) => band(point)[1] - band(point)[0], {
@@ -54,19 +60,16 @@ export function historyPlot({ points, step }, name, report, width) {
   };
 }
 
-function periods(report, points) {
-  const shade = (name, { start, end }, tone) => [
-    { name, xAxis: start, itemStyle: { color: colour(tone), opacity: 0.1 } },
+/** The labels meet at the periods' border, so that short periods do not overlap them. */
+function periods({ reference, recent }) {
+  const shade = (name, { start, end }, tone, label) => [
+    { name, label, xAxis: start, itemStyle: { color: colour(tone), opacity: 0.1 } },
     { xAxis: end },
   ];
-  const isDated = points.length > 1 && report?.reference.start && report.recent.start;
-  return {
-    silent: true,
-    label: { color: colour("muted"), opacity: 1 },
-    data: isDated
-      ? [shade("Before", report.reference, "muted"), shade("Recent", report.recent, "accent")]
-      : [],
-  };
+  return [
+    shade("Before", reference, "muted", { position: ["100%", -16], align: "right" }),
+    shade("Recent", recent, "accent", { position: [0, -16], align: "left" }),
+  ];
 }
 
 export function looksPlot({ looks }, width) {

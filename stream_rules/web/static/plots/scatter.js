@@ -26,21 +26,22 @@ export function measuresPlot({ rules }, sort, width) {
     .slice(1)
     .flatMap((y, row) => names.slice(0, row + 1).map((x, column) => ({ x, y, row, column })));
   const margin = (100 * 70) / width;
-  const [across, down] = [(100 - margin) / side, 91 / side];
+  const [across, down] = [(100 - margin) / side, 89 / side];
   const scale = (name, isOuter, gridIndex, nameGap) =>
     axis("value", {
       gridIndex,
       nameGap,
       scale: true,
-      max: name === "confidence" ? UP_TO_ALL.max : null,
+
       splitNumber: width < NARROW ? 2 : 4,
       name: isOuter ? MEASURES[name].label : "",
       axisLabel: { show: isOuter, formatter: name === "lift" ? compact : MEASURES[name].format },
+      ...(name === "confidence" && { min: 0, max: 1, interval: 0.5 }),
     });
   return {
     grid: cells.map(({ row, column }) => ({
       left: `${margin + column * across}%`,
-      top: `${5 + row * down}%`,
+      top: `${7 + row * down}%`,
       width: `${across - 3}%`,
       height: `${down - 4}%`,
       outerBoundsMode: "none",

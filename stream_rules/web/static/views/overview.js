@@ -1,7 +1,7 @@
 // How the service and the shop are doing.
 
 import * as format from "../app/format.js";
-import { eventRates, recentValues } from "../app/health.js";
+import { eventRates, recentValues, watchStatus } from "../app/health.js";
 import { watch } from "../app/live.js";
 import { linkTo } from "../app/route.js";
 import { html, nothing } from "../app/screen.js";
@@ -55,7 +55,7 @@ function figures(status, window, points, sizes) {
   const lines = sizes.reduce((sum, { size, baskets }) => sum + size * baskets, 0);
   const baskets = sizes.reduce((sum, row) => sum + row.baskets, 0);
   const busy = points.filter((point) => point.baskets);
-  const isCurrent = !status.age_seconds;
+
   return html`<div class="figures">
     ${figure(
       "Baskets",
@@ -75,13 +75,16 @@ function figures(status, window, points, sizes) {
       status.last_event ? `Last event ${format.ago(status.last_event)}` : "No event yet",
       rates,
     )}
-    ${figure(
-      "Freshness",
-      isCurrent ? "Up to date" : `${format.duration(status.age_seconds)} old`,
-      `Counts changed ${format.ago(status.published)}`,
-      isCurrent ? [] : recentValues("age_seconds"),
-    )}
+    ${freshness(status)}
   </div>`;
+}
+
+function freshness({ age_seconds, published }) {
+  const note = `Counts changed ${format.ago(published)}`;
+  if (watchStatus().error) return figure("Freshness", "Unknown", note);
+  if (!age_seconds) return figure("Freshness", "Up to date", note);
+  const age = `${format.duration(age_seconds)} old`;
+  return figure("Freshness", age, note, recentValues("age_seconds"));
 }
 
 function service(status, { thresholds }) {

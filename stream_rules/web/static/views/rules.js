@@ -9,6 +9,7 @@ import { html, nothing } from "../app/screen.js";
 import { answered, empty, pager, segments } from "../parts/basics.js";
 import { chart } from "../parts/chart.js";
 import * as fields from "../parts/fields.js";
+import { NARROW } from "../plots/axes.js";
 import { graphPlot } from "../plots/graph.js";
 import { matrixPlot } from "../plots/matrix.js";
 import { measuresPlot, scatterPlot } from "../plots/scatter.js";
@@ -18,6 +19,7 @@ import { ruleTable } from "./rule-table.js";
 // One request serves every plot and forty pages of the table.
 const BLOCK = 1000;
 const PAGE = 25;
+const STARTS_OPEN = innerWidth >= NARROW; // on a phone, the filters would fill the first screen
 
 const FILTERS = [
   ...["item", "left", "right", "where", "significant_only", "non_redundant"],
@@ -91,14 +93,15 @@ function results(data, { plot, about }, first) {
 
 function filters(show) {
   const { itemsField, numberField, choiceField, checkField, textField } = fields;
-  const isFiltered = FILTERS.some((name) => route.params.has(name));
+  const inUse = FILTERS.filter((name) => route.params.has(name)).length;
   const lengths = [
     ["", "Any"],
     ["2", "Pairs"],
     ["3", "Up to 3 items"],
   ];
   const sortBy = (sort) => update({ sort, ascending: null, page: null });
-  return html`<section class="card filters" aria-label="Filters">
+  return html`<details class="card filters" ?open=${STARTS_OPEN}>
+    <summary>Filters${inUse ? ` (${inUse})` : ""}</summary>
     <div class="fields wide">
       ${itemsField("With the item", "item")} ${itemsField("In the antecedent", "left")}
       ${itemsField("In the consequent", "right")}
@@ -113,7 +116,7 @@ function filters(show) {
     <div class="tools">
       ${checkField("Significant only", "significant_only")}
       ${checkField("No redundant rules", "non_redundant")}
-      ${isFiltered ? html`<a href=${linkTo("rules", { show })}>Clear filters</a>` : nothing}
+      ${inUse ? html`<a href=${linkTo("rules", { show })}>Clear filters</a>` : nothing}
     </div>
-  </section>`;
+  </details>`;
 }
