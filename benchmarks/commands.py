@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -107,10 +109,16 @@ def online_retail(commands, root, kernels):
     print_table("Online Retail: 305 files, 541,909 lines", rows)
 
 
-def simulated(total, root, kernels):
+def write_simulated(total, path):
     baskets = long_tail_baskets(total)
     lines = {"order_id": np.repeat(np.arange(total), baskets.sizes), "sku": baskets.items}
-    pl.DataFrame(lines).write_csv(root / "orders.csv")
+    pl.DataFrame(lines).write_csv(path)
+
+
+def simulated(total, root, kernels):
+    # A child's peak memory starts at its parent's, so this process must stay small.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pool.submit(write_simulated, total, root / "orders.csv").result()
     commands = {
         "mine orders.csv": f"{total:,} baskets",
         "ingest orders.csv": f"holds {total:,} baskets",

@@ -59,7 +59,9 @@ def _with_variable(parameter: inspect.Parameter) -> inspect.Parameter:
         info = copy.copy(info)
         if info.default is ...:  # where typer keeps the first name; this also drops `--no-...`
             info.default = "--" + parameter.name.replace("_", "-")
-        name = info.default.removeprefix("--").partition("/")[0]
+        name = str(info.default).removeprefix("--").partition("/")[0]
         info.envvar = VARIABLE_PREFIX + name.replace("-", "_").upper()
         info.show_envvar = False
+        if kind in (bool, bool | None):
+            info.metavar = " "  # a flag takes no value, though typer would show a type
     return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])

@@ -66,7 +66,7 @@ def itemsets(
     def frames() -> Iterator["pl.DataFrame"]:
         yield first
         for offset in range(size, total, size):
-            yield page(offset)[0]
+            yield page(offset=offset)[0]
 
     write_rows(frames(), generation.name_of, names, output)
     say(None if total else "No itemset meets the thresholds and filters.")

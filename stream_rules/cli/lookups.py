@@ -45,7 +45,7 @@ class LookupGroup:
     def query(self, items: list[str], limit: int) -> "CartQuery":
         from stream_rules.rules.cart import CartQuery
 
-        return CartQuery(tuple(items), limit, **asdict(self) | {"exclude": self.exclude or ()})
+        return CartQuery(tuple(items), limit, **asdict(replace(self, exclude=self.exclude or [])))
 
 
 def recommend(

@@ -65,8 +65,11 @@ def mine(
     """List the rules of files, with no store. With no threshold, it chooses one and says so."""
     options = MiningOptions(**counting.thresholds())
     filters.query(max_length=counting.max_length), filters.columns()  # told before files are read
+    top = listing.top
+    if listing.summary:  # which needs only the items' counts
+        options, top, filters = MiningOptions(min_count=1, max_length=1), None, RuleGroup()
     if cluster:
-        if counting.window or listing.top or items or kind == "viewed":
+        if counting.window or top or items or kind == "viewed":
             raise BadInput(
                 "--cluster mines all the orders as they are: "
                 "it takes no --window, --top, --catalog, --ignore or --kind viewed"
@@ -83,16 +86,18 @@ def mine(
                 dated.baskets,
                 dated.vocabulary,
                 dated.names,
-                **{"min_count": 1, "max_length": 1} if listing.summary else counting.thresholds(),
-                min_length=1 if listing.summary else filters.min_length or 1,
-                top=None if listing.summary else listing.top,
+                min_support=options.min_support,
+                min_count=options.min_count,
+                max_length=options.max_length,
+                min_length=filters.min_length or 1,
+                top=top,
                 query=filters.query(),
             )
     if listing.summary:
         _write_summary(found, output)
         return
     say(found.choice)
-    if listing.top and not output.limit:
+    if top and not output.limit:
         output = output.unlimited()
     if listing.lists_itemsets:
         found = found.maximal() if listing.maximal else found.closed() if listing.closed else found
@@ -111,11 +116,9 @@ def _mine_on_cluster(
 ) -> "Itemsets":
     from stream_rules.analysis.itemsets import Itemsets
     from stream_rules.cluster import mine_on_cluster
-    from stream_rules.sources.files.content import STANDARD_INPUT, find_files
+    from stream_rules.sources.files.content import find_files
 
-    if STANDARD_INPUT in files:
-        raise BadInput("--cluster reads files that its workers can open, and not standard input")
-    output.protect(*find_files(files))
+    output.protect(*find_files(filter(Path.exists, files)))  # the others may be on the workers
     if options.given_count(1) is None:
         options = replace(options, max_length=options.max_length or DEFAULT_MAX_LENGTH)
     with working("Mining on the cluster") as report:

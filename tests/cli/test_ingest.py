@@ -130,11 +130,11 @@ def test_beside_a_running_service(cli, any_store):
 
 def test_to_a_kafka_topic(cli, kafka_broker):
     topic = kafka_broker.create_topic()
-    run = cli("ingest", cafe_file(), "--kafka", kafka_broker.address, "--topic", topic)
+    run = cli("ingest", cafe_file(), "--kafka", kafka_broker.servers, "--topic", topic)
     assert "Sent 40 events" in run.err
     assert not Path("stream-rules.db").exists()
     consumer = KafkaConsumer(
-        bootstrap_servers=kafka_broker.address,
+        bootstrap_servers=kafka_broker.servers,
         auto_offset_reset="earliest",
         consumer_timeout_ms=30_000,
     )
