@@ -36,14 +36,14 @@ def run(total, with_peer):
         batch = orders.as_batch(new[start : start + MOVED], total + start)
         updates.append(timed(lambda batch=batch: _update(engine, batch), collect=False)[0])
     tally = engine.tallies["bought"]
-    counts = tally.counts
+    counts, thresholds = tally.counts, tally.counts.thresholds
     assert counts.baskets == total and not tally.suspended
     figures = {
         "load": loading,
         "update": statistics.mean(updates),  # the mean has the occasional merge of tables in it
         "rerun": timed(tally.rerun_now)[0],
         "memory": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10,
-        "thresholds": f"pairs from {counts.thresholds.pair}, triples from {counts.thresholds.longer}",
+        "thresholds": f"pairs from {thresholds.pair}, triples from {thresholds.longer}",
     }
     assert not tally.audit_faults
     if with_peer:

@@ -102,7 +102,9 @@ def write_rows(
 ) -> None:
     """Rules or itemsets."""
     if with_names and not output.is_table:
-        frames = (_named(frame, name_of) for frame in frames)
+        from stream_rules.rules import naming
+
+        frames = (naming.with_names(frame, name_of) for frame in frames)
     output.write(frames, lambda frame: [_table_row(row, name_of) for row in frame.to_dicts()])
 
 
@@ -115,16 +117,6 @@ def _rule_frames(
     yield from rules.chunks(CHUNK_ROWS, measures)
     if not len(rules):
         yield rules.page(0, 0, measures)
-
-
-def _named(frame: "pl.DataFrame", name_of: NameOf) -> "pl.DataFrame":
-    import polars as pl
-
-    for column in filter(frame.columns.__contains__, _ITEM_COLUMNS):
-        ids = frame[column].explode().drop_nulls().unique()
-        names = pl.element().replace({item: name_of(item) or item for item in ids})
-        frame = frame.with_columns(pl.col(column).list.eval(names).alias(f"{column}_names"))
-    return frame
 
 
 def _table_row(row: dict[str, Any], name_of: NameOf) -> Row:

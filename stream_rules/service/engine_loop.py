@@ -28,6 +28,7 @@ class EngineLoop:
         self, shop: Shop, settings: EngineSettings, on_publish: Callable[[], None]
     ) -> None:
         self.wake = threading.Event()  # set when this process has added to the log
+        self.store_error: str | None = None  # a full store takes no write, but can be read
         self._shop, self._settings, self._on_publish = shop, settings, on_publish
         self._lease = Lease(shop)
         self._leader: Leader | None = None
@@ -70,7 +71,11 @@ class EngineLoop:
                 self._lead(stop)
             else:
                 stop.wait(_RETRY_SECONDS)
-        except StoreUnavailable:
+            self.store_error = None
+        except StoreUnavailable as error:
+            if not self.store_error:
+                log.error("the engine cannot use the store", extra={"cause": str(error)})
+            self.store_error = str(error)
             stop.wait(_RETRY_SECONDS)
         except (Conflict, HistoryChanged) as error:
             log.warning("the engine starts again from the store", extra={"cause": str(error)})

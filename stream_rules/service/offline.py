@@ -37,7 +37,7 @@ def catch_up(shop: Shop, settings: EngineSettings) -> None:
     from stream_rules.service.runtime import Service
 
     with Service(shop, settings, ["engine"]) as service:
-        service.wait_until_ready()
+        service.wait_until_ready(patience=10)
 
 
 def read_generation(shop: Shop, given: Mapping[str, Any]) -> Generation:

@@ -1,7 +1,9 @@
 """One process's roles, each a thread. They meet only in the store."""
 
 import logging
+import math
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, wait
 from typing import Any, Literal
@@ -96,13 +98,22 @@ class Service:
         progress = self.follower.progress
         return self.ready or (progress.generation > 0 and progress.settled >= self._ready_at[0])
 
+    @property
+    def trouble(self) -> str | None:
+        """Why the store cannot be read, or the counts cannot be written."""
+        return self.store_error or self.engine.store_error
+
     def age(self) -> float:
         return self.state.age(self.follower.progress, clock.now())
 
-    def wait_until_ready(self) -> bool:
-        """False if the service stopped first."""
+    def wait_until_ready(self, patience: float = math.inf) -> bool:
+        """False if the service stopped first. A store that fails for so many seconds raises."""
+        last_well = time.monotonic()
         while not self.ready and not self.stop.wait(_POLL_SECONDS / 2):
-            pass
+            if not (trouble := self.trouble):
+                last_well = time.monotonic()
+            elif time.monotonic() - last_well > patience:
+                raise StoreUnavailable(trouble)
         return self.ready
 
     def status(self) -> dict[str, Any]:
@@ -112,7 +123,7 @@ class Service:
             **describe(self.state, self.progress, clock.now()),
             "ready": self.ready,
             "roles": [role for role in ROLES if role in self.roles],
-            "store_error": self.store_error,
+            "store_error": self.trouble,
             **{name: part() for name, part in self.status_parts.items()},
         }
 

@@ -21,7 +21,7 @@ async def until(service: Service, condition: Callable[[], bool]) -> bool:
     started = time.monotonic()
     while not condition():
         waited = time.monotonic() - started
-        if waited > _LONGEST_WAIT_SECONDS or service.stop.is_set() or service.store_error:
+        if waited > _LONGEST_WAIT_SECONDS or service.stop.is_set() or service.trouble:
             return False
         await asyncio.sleep(min(0.002 + waited / 10, 0.05))
     return True
@@ -31,5 +31,5 @@ async def current_generation(service: Service) -> Generation:
     """Waits out the first load, as an empty answer would be a wrong one."""
     require_role(service, "server")
     if not await until(service, lambda: service.can_answer):
-        raise Refusal(503, service.store_error or "the counts are still being loaded")
+        raise Refusal(503, service.trouble or "the counts are still being loaded")
     return service.follower.generation

@@ -1,6 +1,6 @@
 """Rules, itemsets and items, page by page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from typing import Annotated, Literal
 
@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from stream_rules.base.spreadsheet import as_csv
 from stream_rules.engine.generation import Generation
 from stream_rules.events.model import Kind
-from stream_rules.rules.listing import Rules
+from stream_rules.rules.naming import names_in, with_names
 from stream_rules.rules.pages import item_page, itemset_page
 from stream_rules.rules.query import Correction, RuleQuery
 from stream_rules.web.routes.shared import MAX_PAGE, Json, Limit, Offset, TheGeneration
@@ -55,12 +55,12 @@ def rules(generation: TheGeneration, asked: Annotated[RuleParameters, Query()]) 
     found = generation.rules(query, asked.kind)
     measures = "all" if "all" in asked.measures else asked.measures
     if asked.format == "csv" and asked.limit is None and not asked.offset:
-        return _download(found.page(0, 0, measures), _csv_parts(found, measures))
+        return _download(generation, found.page(0, 0, measures), found.chunks(measures=measures))
     page = found.page(asked.offset, 100 if asked.limit is None else asked.limit, measures)
     if asked.format == "csv":
-        return _download(page, iter(()))
+        return _download(generation, page, ())
     reason = None if len(page) else found.reason
-    names = _names(generation, page["antecedent"], page["consequent"])
+    names = names_in(page, generation.name_of)
     return _page(generation, "rules", page, len(found), names=names, reason=reason)
 
 
@@ -81,7 +81,7 @@ def itemsets(
     page, total = itemset_page(
         generation.counts_of(kind), generation.vocabulary, offset, limit, *filters
     )
-    return _page(generation, "itemsets", page, total, names=_names(generation, page["items"]))
+    return _page(generation, "itemsets", page, total, names=names_in(page, generation.name_of))
 
 
 @router.get("/v1/items")
@@ -104,6 +104,12 @@ def items(
     return _page(generation, "items", page, total)
 
 
+@router.get("/v1/names")
+def item_names(generation: TheGeneration, item: Annotated[list[str], Query()]) -> Json:
+    """The names that are known for these ids."""
+    return Json({"names": {one: name for one in item if (name := generation.name_of(one))}})
+
+
 @router.get("/v1/basket-sizes")
 def basket_sizes(generation: TheGeneration, kind: Kind = "bought") -> Json:
     """How many of the window's baskets have each number of items."""
@@ -119,20 +125,13 @@ def _page(
     return Json({name: page.to_dicts(), "total": total, "generation": generation.number, **more})
 
 
-def _names(generation: Generation, *sides: pl.Series) -> dict[str, str]:
-    ids = pl.concat([side.explode() for side in sides]).drop_nulls().unique()
-    return {item: name for item in ids if (name := generation.name_of(item))}
-
-
-def _csv_parts(found: Rules, measures: list[str] | str) -> Iterator[str]:
-    for chunk in found.chunks(measures=measures):
-        yield as_csv(chunk, header=False)
-
-
-def _download(first: pl.DataFrame, rest: Iterator[str]) -> Response:
+def _download(
+    generation: Generation, first: pl.DataFrame, rest: Iterable[pl.DataFrame]
+) -> Response:
     def parts() -> Iterator[str]:
-        yield as_csv(first)
-        yield from rest
+        yield as_csv(with_names(first, generation.name_of))
+        for chunk in rest:
+            yield as_csv(with_names(chunk, generation.name_of), header=False)
 
     headers = {"content-disposition": 'attachment; filename="rules.csv"'}
     return StreamingResponse(parts(), headers=headers, media_type="text/csv")
