@@ -201,7 +201,7 @@ def test_topics_have_their_own_formats_and_may_appear_later(
         kafka_broker.create_topic(later)
         with raw_producer() as producer:
             producer.send(later, b"", key=b"key")
-            for name in (b"orders/create", b"orders/cancelled"):
+            for name in (b"orders/create", b"orders/delete"):
                 headers = [("trace", b"\xff"), ("X-Shopify-Topic", name)]
                 producer.send(later, json.dumps(order).encode(), headers=headers)
         wait_until(lambda: sink.stored == {f"{later}/0": 3})

@@ -1,0 +1,150 @@
+"""Each fault breaks something, checks what must hold meanwhile, and puts it back."""
+
+import resource
+import shutil
+import signal
+import time
+from contextlib import contextmanager
+
+from stream_rules.store.lease import LEASE
+from tests.faults.fleet import PARTITIONS, status
+from tests.faults.traffic import LOOKUP, PATIENCE
+from tests.servers import wait_until
+
+
+class Faults:
+    def __init__(self, fleet, traffic, rng):
+        self._fleet, self._traffic, self._rng = fleet, traffic, rng
+
+    def names(self):
+        """The faults that this fleet can have."""
+        fleet = self._fleet
+        names = ["kill_ingester", "kill_engine", "kill_server", "kill_all"]
+        if fleet.redis:
+            # On a file, a process that is frozen within a write keeps the lock for all.
+            names += ["freeze_engine", "kill_redis", "fill_redis"]
+        else:
+            names += ["fill_disk"]
+        if fleet.broker:
+            names += ["kill_broker", "rebalance"]
+        if fleet.broker and fleet.redis:
+            names += ["freeze_ingester", "restore_older_redis"]
+        return names
+
+    def inject(self, name):
+        self._linger()
+        getattr(self, name)()
+
+    def kill_ingester(self):
+        with self._fleet.killed(self._rng.choice(self._fleet.ingesters)):
+            self._linger()
+
+    def kill_engine(self):
+        with self._fleet.killed(self._fleet.leader()):
+            self._await_generations() if len(self._fleet.engines) > 1 else self._linger()
+
+    def kill_server(self):
+        with self._fleet.killed(self._rng.choice(self._fleet.servers)):
+            self._linger()
+
+    def kill_all(self):
+        with self._fleet.killed(*self._fleet.processes):
+            if self._fleet.redis:
+                self._fleet.redis.restart()
+
+    def freeze_engine(self):
+        with _frozen(self._fleet.leader()):
+            time.sleep(LEASE / 1e6)
+            self._await_generations()
+
+    def freeze_ingester(self):
+        """Past its Kafka session, so that it wakes with records of partitions that it has lost."""
+        frozen, other = self._rng.sample(self._fleet.ingesters, 2)
+        with _frozen(frozen):
+            wait_until(lambda: _partitions(other) == PARTITIONS, PATIENCE)
+            self._linger()
+
+    def rebalance(self):
+        leaving, other = self._rng.sample(self._fleet.ingesters, 2)
+        leaving.stop()
+        assert leaving.process.returncode == 0
+        wait_until(lambda: _partitions(other) == PARTITIONS, PATIENCE)
+        leaving.start()
+        wait_until(lambda: _partitions(leaving) == _partitions(other) == PARTITIONS / 2, PATIENCE)
+
+    def kill_broker(self):
+        with self._fleet.killed(self._fleet.broker):
+            wait_until(lambda: status(self._fleet.ingesters[0])["kafka"]["error"], PATIENCE)
+            self._await_generations()  # from HTTP
+
+    def kill_redis(self):
+        with self._fleet.killed(self._fleet.redis):
+            self._expect_refusals()
+            for server in self._fleet.servers:
+                wait_until(lambda s=server: s.http.get(LOOKUP).json()["age_seconds"] > 1, PATIENCE)
+                assert status(server)["store_error"]
+
+    def fill_redis(self):
+        with self._fleet.redis.client() as redis:
+            redis.config_set("maxmemory", redis.info("memory")["used_memory"] + (8 << 20))
+            redis.setrange("ballast", 32 << 20, "x")
+            self._expect_refusals()
+            self._linger()
+            redis.delete("ballast")
+            redis.config_set("maxmemory", 0)
+
+    def restore_older_redis(self):
+        """What came by HTTP after the copy would be gone for good, so only Kafka feeds it."""
+        redis, traffic = self._fleet.redis, self._traffic
+        files, older = redis.folder / "appendonlydir", redis.folder / "older"
+        with traffic.http.paused():
+            with _frozen(redis):
+                shutil.copytree(files, older)
+            self._await_generations()
+            self._linger()
+            # The generations since the copy are numbered again, with other counts.
+            with traffic.shopper.paused():
+                with self._fleet.killed(redis):
+                    shutil.rmtree(files)
+                    older.rename(files)
+                traffic.verify()
+                traffic.shopper.answers.clear()
+
+    def fill_disk(self):
+        """No file can be written past its first few pages, so a write may be cut short."""
+        unlimited = resource.RLIM_INFINITY
+        limit = self._rng.randrange(1 << 13)
+        for process in self._fleet.processes:
+            resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (limit, unlimited))
+        self._expect_refusals()
+        self._linger()
+        for process in self._fleet.processes:
+            resource.prlimit(process.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+
+    def _linger(self):
+        time.sleep(self._rng.uniform(0, 1.5))
+
+    def _await_generations(self):
+        """More than could have been under way when the fault came."""
+        server = self._fleet.servers[0]
+        before = status(server)["generation"]
+        wait_until(lambda: status(server)["generation"] > before + 3, PATIENCE)
+
+    def _expect_refusals(self):
+        for ingester in self._fleet.ingesters:
+            reply = ingester.http.post("/v1/events", json={"type": "cancel", "id": "no-order"})
+            assert reply.status_code == 503, reply.text
+            assert int(reply.headers["retry-after"]) > 0
+
+
+@contextmanager
+def _frozen(server):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+
+
+def _partitions(ingester):
+    return len(status(ingester)["kafka"]["partitions"])

@@ -1,0 +1,81 @@
+"""A shop's processes: one or two of each role, on Redis or on a file, with or without Kafka."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+from tests.servers import RedisServer
+from tests.services import ServiceProcess
+
+PARTITIONS = 4
+
+
+class Fleet:
+    """A context manager. `store` is "redis" or "file"; `broker` is a running one, or None."""
+
+    def __init__(self, folder, store, broker=None, replicas=2):
+        self.redis = RedisServer(folder / "redis") if store == "redis" else None
+        self.store = self.redis.url if self.redis else str(folder / "store.db")
+        self.broker, self.topic = broker, None
+        arguments = ["serve", "--store", self.store, "--rerun-every", "2s"]
+        if broker:
+            self.topic = broker.create_topic(partitions=PARTITIONS)
+            arguments += ["--kafka", broker.servers, "--topic", self.topic]
+        self.ingesters, self.engines, self.servers = (
+            [
+                ServiceProcess(folder / f"{role}-{number}", *arguments, "--role", role)
+                for number in range(replicas)
+            ]
+            for role in ("ingester", "engine", "server")
+        )
+        self.processes = [*self.ingesters, *self.engines, *self.servers]
+        self.outages = []  # a process is added when it goes down, and again when it is back
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            if self.redis:
+                stack.enter_context(self.redis)
+            for process in self.processes:
+                stack.callback(process.http.close)
+                stack.callback(process.kill)
+            start_all(self.processes)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    @contextmanager
+    def killed(self, *processes):
+        """Kill -9, and start again after the block."""
+        self.outages += processes
+        for process in processes:
+            process.kill()
+        yield
+        start_all(processes)
+        self.outages += processes
+
+    def leader(self):
+        """The engine that last took over."""
+        return max(self.engines, key=_last_takeover)
+
+    def assert_healthy(self):
+        for process in self.processes:
+            log = (process.folder / "server.log").read_text()
+            assert process.process.poll() is None, f"{process.folder.name} ended:\n{log[-3000:]}"
+            for alarm in ("Traceback", "corrected the incremental counts"):
+                assert alarm not in log, f"{process.folder.name}: {log[log.find(alarm) :][:3000]}"
+
+
+def start_all(servers):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda server: server.start(), servers))
+
+
+def status(process):
+    return process.http.get("/v1/status").raise_for_status().json()
+
+
+def _last_takeover(engine):
+    log = (engine.folder / "server.log").read_text()
+    return max(re.findall(r'"time": "([^"]+)"[^\n{]*"counted the log"', log), default="")
