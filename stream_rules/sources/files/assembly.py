@@ -182,8 +182,9 @@ def _commonest_names(table: LineTable, items: Array, lines: Array | slice, total
         votes.group_by("item", pl.col("name").str.strip_chars(INVISIBLE))
         .len()
         .filter(~pl.col("name").is_in(BLANKS))
-        .sort("len", "name", descending=[True, False])
-        .unique("item", keep="first")
+        .filter(pl.col("len") == pl.col("len").max().over("item"))
+        .group_by("item")
+        .agg(pl.col("name").min())
     )
     return names.scatter(best["item"], best["name"].str.slice(0, MAX_NAME_LENGTH)).to_list()
 

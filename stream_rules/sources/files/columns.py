@@ -134,6 +134,7 @@ class Columns:
         baskets = spellings(*layout.basket)
         follows_item = spellings(*layout.basket, item) == baskets
         follows_item &= spellings(item, name) == spellings(item)
+        follows_item &= not any(map(names.CONTACT.search, layout.keys))
         return layout.is_shopify or (
             spellings(*layout.basket, name) == baskets and not follows_item
         )

@@ -22,6 +22,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".xlsx", ".xls", *JSON_SUFFIXES)
 _NOT_DATA = (".", "_", "~$", "readme", "license")  # hidden files, job markers, lock files, notes
 _PIECE = 2**24
+_OLD_MAC_LINE = re.compile(rb"[^\r\n]*+\r++(?!\n)")
 _MARKUP = re.compile(rb"(?i)\s*<(!doctype|\?xml|html|table)\b")
 
 # A pipe gives its bytes once, so those that were hashed wait here to be read.
@@ -168,7 +169,7 @@ def _as_utf8(data: bytes, encoding: str, name: str) -> bytes:
     if (zero := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, zero) + 1
         raise BadInput(f"{name}, line {line}: a zero byte is not {encoding} text; {advice}")
-    return data if b"\n" in data else data.replace(b"\r", b"\n")
+    return re.sub(rb"\r\n?", b"\n", data) if _OLD_MAC_LINE.match(data) else data
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -29,7 +29,10 @@ MAX_LINE_BYTES = 2**20
 _SEPARATORS = "\t;|,"  # a tie goes to the one that is rarer inside names
 _QUOTE, _NEWLINE = ord('"'), ord("\n")
 _PIECE = 2**18
+_SAMPLE_BYTES = 2**16
+_MAY_BE_SPLIT = re.compile(rf"[ {_SEPARATORS}]")
 _QUOTED = re.compile(r'"[^"]*"')
+_FIMI = re.compile(rb"[\d\s]*")
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?\r?(?=\n)')
 
 
@@ -43,6 +46,8 @@ class TextGrid:
         _check_lines(data, self.name)
         if hint := _EXCEL_HINT.match(data):
             separator, data = separator or hint[1].decode(), data[hint.end() :]
+        if content.suffix == ".dat" and not separator and _FIMI.fullmatch(data, 0, _SAMPLE_BYTES):
+            separator, data = " ", data.replace(b"\t", b" ")
         self.separator = separator or _likeliest_separator(data, content.suffix, is_header)
         self._is_quoted = b'"' in data
         breaks = _rows_of_quoted_breaks(data, self.separator) if self._is_quoted else []
@@ -150,7 +155,7 @@ def _rows_of_quoted_breaks(data: bytes, separator: str) -> list[int] | None:
 
 def _likeliest_separator(data: bytes, suffix: str, is_header: Callable[[list[str]], bool]) -> str:
     """The one that gives a known header, else the one that the most lines have."""
-    text = data[: 2**16].decode(errors="ignore")
+    text = data[:_SAMPLE_BYTES].decode(errors="ignore")
     lines = [line.strip(" \r") for line in text.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
     for line in lines[:10]:
         for separator in _SEPARATORS:
@@ -158,7 +163,9 @@ def _likeliest_separator(data: bytes, suffix: str, is_header: Callable[[list[str
                 return separator
     if lines and all(line.startswith("[") and line.endswith("]") for line in lines[:-1] or lines):
         return LIST_SEPARATOR  # each line is one printed list
-    bare = [_QUOTED.sub("", line) for line in lines]
+    # Baskets of one item say nothing, and a sorted file may start with many.
+    telling = filter(_MAY_BE_SPLIT.search, map(str.strip, io.StringIO(text)))
+    bare = [_QUOTED.sub("", line) for line in islice(telling, HEAD_ROWS)]
 
     def evidence(separator: str) -> tuple[int, bool]:
         counts = Counter(line.count(separator) for line in bare if separator in line)

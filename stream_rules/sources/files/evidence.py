@@ -59,7 +59,7 @@ def is_count(text: str) -> bool:
 
 
 def is_header(first: list[str], body: Rows) -> bool:
-    """Words that never recur, above a column of numbers, codes or dates, or words known as names."""
+    """Words that never recur, and are known as names or head numbers, codes or dates."""
     if any(map(is_number, first)) or _recurs(first, body):
         return False
     columns = (column_of(body, index) for index in range(len(first)))
@@ -70,6 +70,12 @@ def is_header(first: list[str], body: Rows) -> bool:
         and _is_typed(column, name)
         for name, column in zip(first, columns, strict=True)
     )
+
+
+def is_data(first: list[str], body: Rows) -> bool:
+    """Are most of this row's cells numbers, or values that their columns have again?"""
+    like_data = [is_number(cell) or cell in column_of(body, at) for at, cell in enumerate(first)]
+    return sum(like_data) * 2 > len(first)
 
 
 def is_one_hot(header: list[str], body: Rows, items: list[int]) -> bool:
@@ -84,6 +90,8 @@ def is_one_hot(header: list[str], body: Rows, items: list[int]) -> bool:
     marks = cells.keys() - _NEUTRAL
     if not marks or set(titles) <= marks | {"0", "1"} or len(set(titles)) < len(titles) / 2:
         return False
+    if not marks.isdisjoint(titles) and not any(_repeats_any(row, marks) for row in whole):
+        return False  # baskets of the items 0, 1 and 2
     words = {mark for mark in marks if not is_number(mark)}
     if words and not any(words <= family for family in _YES_AND_NO):
         return False
@@ -121,15 +129,26 @@ def sign_of_a_table(rows: Rows) -> str | None:
     numeric = [at for at, column in full.items() if all(map(is_number, column))]
     if is_even and is_header(first, body):
         return "a column holds numbers or codes under a name"
-    if numeric and any(not any(map(is_number, column)) for column in full.values()):
+    if numeric and any(
+        not any(map(str.isdecimal, column)) for at, column in full.items() if at not in numeric
+    ):
         return f"column {numeric[0] + 1} holds only numbers, and another only words"
-    if not is_even or len(full) < 2 or len(body) < 3:
+    return _sign_in_values(first, body) if is_even and len(full) > 1 else None
+
+
+def _sign_in_values(first: list[str], body: Rows) -> str | None:
+    """For rows of one length. Copies of a row say nothing, as baskets repeat too."""
+    is_repeated = first in body
+    body = [row for row, _ in groupby(body)]
+    if len(body) < 3:
         return None
+    columns = [column_of(body, index) for index in range(len(first))]
     values = [set(column) for column in columns]
     distinct = len(set().union(*values))
     are_apart = distinct == sum(map(len, values))
     has_repeats = distinct < sum(map(len, columns))
-    if has_repeats and not _recurs(first, body) and (are_apart or _keep_to_columns(columns)):
+    is_named = not is_repeated and not _recurs(first, body)
+    if has_repeats and is_named and (are_apart or _keep_to_columns(columns)):
         return "each column has its own values, and those of the first row never recur"
     runs = sum(1 for _ in groupby(columns[0]))
     if len(body) >= 5 and 1 < runs == len(values[0]) <= 0.7 * len(body):
@@ -144,7 +163,7 @@ def titles_above_baskets(rows: Rows) -> int:
 
     def is_title(row: list[str]) -> bool:
         is_lone = filled(row) == 1 and " " in row[0] and bool(_TITLE.search(row[0]))
-        return row[0].startswith("# ") or (is_lone and not _recurs(row, rows))
+        return row[0].startswith("# ") or (is_lone and sum(row[0] in each for each in rows) == 1)
 
     return next((at for at, row in enumerate(rows) if not is_title(row)), 0)
 
@@ -168,7 +187,8 @@ def list_separator(cells: list[str], are_lists: bool) -> str | None:
     best = max(LIST_SEPARATOR + "|;,", key=lambda mark: sum(mark in cell for cell in cells))
     if not any(best in cell for cell in cells):
         words = [word for cell in cells for word in cell.split()]
-        return " " if are_lists and len(words) > len(cells) and are_codes(words) else None
+        is_spaced = len(words) > len(cells) and are_codes(words)
+        return (" " if is_spaced else ",") if are_lists else None
     places = {(at, part.strip()) for cell in cells for at, part in enumerate(cell.split(best))}
     moves = len({part for _, part in places}) < len(places)
     is_common = sum(best in cell for cell in cells) * 2 > len(cells)
@@ -201,6 +221,9 @@ def _leads_with_ids(rows: Rows) -> bool:
 
 
 def _recurs(first: list[str], body: Rows) -> bool:
+    """Files that were joined repeat their header, but seldom, and never twice in a row."""
+    if body[:1] == [first] or body.count(first) * 3 > len(body):
+        return True
     titles = set(first) - {""}
     return any(row != first and not titles.isdisjoint(row) for row in body)
 

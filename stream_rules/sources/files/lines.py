@@ -254,7 +254,8 @@ def _split(table: pl.LazyFrame, separator: str) -> pl.LazyFrame:
         members, unquoted = item.str.split(separator), item
     else:
         bare = _trimmed(item).str.replace(r"^\[(.*)\]$|^\{(.*)\}$", "${1}${2}")
-        members = bare.str.extract_all(rf"""\s*"[^"]*"|\s*'[^']*'|[^{separator}]+""")
+        member = rf"""\s*"[^"]*"|\s*'[^']*'|[^{separator}{LIST_SEPARATOR}]+"""
+        members = bare.str.extract_all(member)
         unquoted = _trimmed(item).str.replace(r"""^"(.*)"$|^'(.*)'$""", "${1}${2}")
     lines = table.with_columns(members).explode("item").with_columns(unquoted)
     return lines.filter(_trimmed(item) != "")

@@ -18,9 +18,10 @@ from stream_rules.sources.files.lines import ID_DIGITS
 from stream_rules.sources.files.options import ReadOptions
 
 _OPENING = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"\]]|\[[\d,\s]+\]\s*$|\[[\d, ]+\]\r?\n)')
+_OWN_ITEMS = re.compile(rb'"items"\s*:\s*\[')
 _WRAPPERS = ("orders", "order", "events", "baskets", "transactions", "data", "rows", "results")
 _EVENT_TYPES = ("order", "refund", "cancel", "view", "cart")
-_TABLE_KEYS = frozenset((*names.ORDER, *names.SESSION, *names.VISITOR))
+_WHOSE = (*names.PERSON, *names.SESSION, *names.VISITOR)
 _LINE_FIELDS = {"id": "item id", "name": "item name", "title": "item title"}
 # A number may be an id, so 1.10 keeps its digits.
 _DECODER = msgspec.json.Decoder(float_hook=lambda digits: digits.removesuffix(".0"))
@@ -83,9 +84,9 @@ def _is_foreign(sample: list[dict[str, Any]], keys: set[str]) -> bool:
         return own not in found and not found.isdisjoint(others)
 
     return (
-        renames("id", _TABLE_KEYS, keys)
+        renames("id", names.ORDER, keys)
         or renames("items", (*names.ORDER, *names.QUANTITY), keys)
-        or ("id" not in keys and renames("items", names.PERSON, keys))
+        or ("id" not in keys and renames("items", _WHOSE, keys))
         or ("updated" not in keys and renames("time", names.TIME, keys))
         or renames("id", names.ITEM, line_keys)
         or renames("quantity", names.QUANTITY, line_keys)
@@ -152,6 +153,8 @@ def _members(document: bytes) -> list[bytes]:
         is_basket = values and not any(value[:1] in b"[{" for value in values)
         return [document] if is_basket else values
     fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
+    if _OWN_ITEMS.search(bytes(fields.get("items", b""))) and "id" not in fields:
+        return _members(bytes(fields["items"]))  # a page of orders, each with its own items
     is_event = not fields.keys().isdisjoint(("id", "item", "items")) or recognise(
         dict.fromkeys(fields)
     )
@@ -182,7 +185,7 @@ def _decoded(value: bytes) -> object:
 
 def _flattened(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for key, value in record.items():
-        if names.key(key) in (*names.LIST, "lines") and isinstance(value, list):
+        if isinstance(value, list) and names.key(key) in (*names.LIST, "lines"):
             rest = {name: cell for name, cell in record.items() if name != key}
             if "id" in rest and {*map(names.key, rest)}.isdisjoint(names.ORDER):
                 rest["order id"] = rest.pop("id")

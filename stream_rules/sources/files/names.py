@@ -30,6 +30,7 @@ PERSON = [
     *_spelled("customer billing buyer user", ("email", "name", "phone")),
     *["email", "emailaddress", "phone"],
 ]
+CONTACT = re.compile("email|phone|address|street")
 NAME = [
     *_spelled("product item lineitem orderitem article", ("name", "title", "description", "desc")),
     *["itemsitemname", "description", "product", "item", "article", "title", "name"],

@@ -3,7 +3,7 @@
 from stream_rules.base.errors import BadInput
 from stream_rules.sources.files import evidence, names
 from stream_rules.sources.files.columns import Columns, first_row, heads_lines
-from stream_rules.sources.files.grid import Grid
+from stream_rules.sources.files.grid import HEAD_ROWS, Grid
 from stream_rules.sources.files.layout import Layout
 from stream_rules.sources.files.options import ReadOptions, Shape
 
@@ -12,9 +12,11 @@ _HEADER_ROWS = 30  # how far down a header is looked for
 
 def find_layout(grid: Grid, options: ReadOptions, suffix: str) -> Layout | None:
     """None if the grid is empty."""
-    if not any(map(any, grid.head)):
-        return None
-    return _Finder(grid, options).layout(suffix)
+    if any(map(any, grid.head)):
+        return _Finder(grid, options).layout(suffix)
+    if len(grid.head) >= HEAD_ROWS - 1:
+        raise BadInput(f"{grid.name}: it starts with {len(grid.head)} empty rows; remove them")
+    return None
 
 
 class _Finder:
@@ -31,7 +33,7 @@ class _Finder:
         named = next((at for at, row in enumerate(searched) if heads_lines(row, options)), None)
         top = self._likely_header() if named is None else named
         if shape in ("one-hot", "attributes"):
-            return self._columns(shape, top).for_wide()
+            return self._wide(shape, top)
         may_be_baskets = shape in ("auto", "baskets") and not options.item_column
         if may_be_baskets and (layout := self._baskets_under_header(top)):
             return layout
@@ -71,6 +73,18 @@ class _Finder:
             header, body = self._rows[top], self._rows[top + 1 :]
             layout = Layout(shape, self._numbers[top] + 1, header, len(header))
         return Columns(self._grid.name, layout, body, self._options)
+
+    def _wide(self, shape: Shape, top: int) -> Layout:
+        columns = self._columns(shape, top)
+        first = self._rows[top]
+        may_be_bare = shape == "attributes" and not self._grid.has_header
+        if may_be_bare and evidence.is_data(first, columns.body):
+            numbers = [str(at + 1) for at in range(len(first))]
+            layout = Layout(shape, self._numbers[top], numbers, len(first), notes=["no header"])
+            columns = Columns(self._grid.name, layout, self._rows[top:], self._options)
+        if not columns.for_wide().items:
+            raise BadInput(f"{self._grid.name}: no named column is left to hold the items")
+        return columns.layout
 
     def _bare_baskets(self, top: int | None) -> Layout:
         columns = self._columns("baskets", top)
@@ -114,9 +128,11 @@ class _Finder:
         items, start = list(places), int(next(iter(places.values())) != "0")
         cells = {cell for at in items for cell in evidence.column_of(columns.body, at)}
         is_header = list(places.values()) == [str(start + place) for place in range(len(items))]
-        is_header &= cells.isdisjoint(header[at] for at in items)
+        # Or it is a basket of items that are named as these columns are.
+        is_header &= bool(cells) or len(items) < evidence.filled(header)
+        is_header &= not any(pattern.fullmatch(names.key(cell)) for cell in cells)
         if keys[items[0]].isdecimal():  # or a basket of the first few item numbers
-            is_header &= bool(cells) and not any(map(evidence.is_number, cells))
+            is_header &= not any(map(evidence.is_number, cells))
             is_header &= len(items) == evidence.filled(header) and not start
         rows = ([row[at] for at in items if at < len(row)] for row in columns.body)
         # Items that are numbers fill a row from the left. Counts leave gaps, or have zeros.

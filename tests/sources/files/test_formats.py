@@ -73,6 +73,7 @@ SPELLINGS = {
     "mark and quotes.csv": "\ufeff" + TEXT.write_csv(quote_style="always"),
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r"),
+    "cr, then a break.csv": CLEAN.replace("\n", "\r") + "\n",
     "no last break.csv": CLEAN.strip(),
     "header spelling.csv": " Order ID ,Created-At (UTC),SKU,Name,QTY\n" + BODY,
     "empty rows.csv": "\n" + CLEAN.replace("\n", "\n\n,,,,\n"),

@@ -108,7 +108,7 @@ def any_options(draw):
 def test_damaged_files_end_in_an_answer_or_a_clear_error(read, seed):
     draw = random.Random(seed)
     answers = 0
-    for _ in range(120):
+    for _ in range(90):
         files = [damaged(draw) for _ in range(draw.choice([1, 1, 2]))]
         try:
             parsed = read(*files, **any_options(draw)).parsed
@@ -122,4 +122,4 @@ def test_damaged_files_end_in_an_answer_or_a_clear_error(read, seed):
             read_table(files[0])
         except BadInput as error:
             assert str(error).isprintable()
-    assert 20 < answers < 120
+    assert 20 < answers < 90

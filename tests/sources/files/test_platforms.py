@@ -132,6 +132,17 @@ def test_rejected_rows_keep_nothing_personal(read):
     assert_impersonal(reading.summary, reading.parsed.batch, reading.parsed.rejected)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order,sku,name\n1,tea,Ann Example\n1,mug,Ann Example\n",
+        f"order,sku,name,email,street\n1,tea,{PERSON}\n",
+    ],
+)
+def test_customers_name_is_not_taken_for_the_products(read, text):
+    assert read(text).parsed.batch.names() == {}
+
+
 def test_rejected_json_keeps_nothing_personal(read):
     order = json.dumps(shopify_order(1, TEA))
     lines = [order, order[:-9], order.replace("2026", "then"), json.dumps({"customer": PERSON})]

@@ -1,5 +1,7 @@
 """Each shape, and small files that could pass for another."""
 
+import random
+
 import pytest
 
 from stream_rules.base.errors import BadInput
@@ -31,6 +33,7 @@ TWO_BASKETS = {
     "german": "Bestellung;Produkt\nA1;tea\nA1;mug\nA1;pot\nA2;tea\n",
     "line ids": "order_id,item_id,product_name\na,7,tea\na,8,mug\na,9,pot\nb,10,tea\n",
     "line numbers": "Order,Item #,Item Name\n1,1,mug\n1,2,tea\n1,3,pot\n2,1,tea\n",
+    "a page of orders": '{"items": [{"items": ["tea", "mug", "pot"]}, {"items": ["tea"]}]}',
     "json rows with ids": "".join(
         f'{{"id": {row}, "order_id": {order}, "item": "{item}"}}\n'
         for row, (order, item) in enumerate([(1, "tea"), (1, "mug"), (1, "pot"), (2, "tea")])
@@ -60,6 +63,11 @@ def test_shape_is_found(read, name):
         ("tea,date\n1,1\n1,0\n", ["date+tea", "tea"]),
         ("1,2,3\n1,2\n4,5\n", ["1+2", "1+2+3", "4+5"]),
         ("0 1 2\n0 1\n1\n", ["0+1", "0+1+2", "1"]),
+        ("0,2\n0,1\n0,1\n", ["0+1", "0+1", "0+2"]),
+        ("item1,item2,item3\n", ["item1+item2+item3"]),
+        ("item1,item2\nitem3\n", ["item1+item2", "item3"]),
+        ("Item1,Item2,Item3\n5,7,\n9,,\n", ["5+7", "9"]),
+        ("product_1,product_2\n2,0\n1,3\n", ["product_1", "product_1+product_2"]),
         ("7up,cola\n7up,crisps\n", ["7up+cola", "7up+crisps"]),
         ("tea,NA\nmug,tea\n", ["NA+tea", "mug+tea"]),
         ("TID,Items\n1,I1 I2\n2,I2\n", ["I1+I2", "I2"]),
@@ -71,6 +79,18 @@ def test_shape_is_found(read, name):
 )
 def test_small_file(read, text, baskets):
     assert baskets_of(read(text)) == baskets
+
+
+@pytest.mark.parametrize("spelling", ["{}", "item{}", "SKU-{:04}", "p {}", "{0}{0}0{0}1"])
+@pytest.mark.parametrize("copies", [1, 3, 150])
+def test_random_basket_files_are_read_as_they_stand(read, spelling, copies):
+    draw = random.Random(spelling + str(copies))
+    for rows in (1, 2, 5, 60):
+        sizes = draw.choice([[2], [3], [1, 2, 3, 4]])
+        drawn = [sorted(draw.sample(range(6), draw.choice(sizes))) for _ in range(rows)]
+        baskets = [list(map(spelling.format, each)) for each in drawn for _ in range(copies)]
+        reading = read("".join(",".join(basket) + "\n" for basket in baskets))
+        assert baskets_of(reading) == sorted(map("+".join, baskets))
 
 
 @pytest.mark.parametrize(
@@ -111,6 +131,25 @@ def test_table_with_unknown_columns_is_not_taken_for_baskets(read, text):
 )
 def test_options_say_what_cannot_be_found(read, text, options):
     assert baskets_of(read(text, **options)) == ["mug+tea"]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (".csv", "1\n" * 150 + "1;2\n"),
+        (".txt", "1\n" * 150 + "1 2\n"),
+        (".dat", "1 \n" * 150 + "1\t 2\n"),
+        (".csv", "order,items\n" + "".join(f"{at},1\n" for at in range(150)) + 'x,"1,2"\n'),
+    ],
+    ids=["semicolons", "spaces", "fimi", "lists"],
+)
+def test_many_baskets_of_one_item_come_first(read, suffix, text):
+    assert baskets_of(read(text, suffix=suffix)) == ["1"] * 150 + ["1+2"]
+
+
+def test_data_below_many_empty_rows_is_not_passed_over(read):
+    with pytest.raises(BadInput, match="empty rows"):
+        read("\n" * 150 + "tea,mug\n")
 
 
 PURCHASES = """customer,date,sku,name
@@ -170,6 +209,11 @@ def test_attribute_table_bins_numbers_but_not_codes(read):
     ages = ["20..23"] * 4 + ["24..27"] * 4
     expected = [f"age={age}+sex={'MF'[row % 2]}+zip=0{row}" for row, age in enumerate(ages)]
     assert baskets == sorted([*expected, "sex=M"])
+
+
+def test_attribute_table_with_no_header(read):
+    reading = read("p,x\ne,x\np,b\n", shape="attributes")
+    assert baskets_of(reading) == ["1=e+2=x", "1=p+2=b", "1=p+2=x"]
 
 
 def test_bins_span_all_files(read):
