@@ -140,37 +140,47 @@ def adwin_alarms(dated, days, told=()):
                 yield day, frozenset((a, b))
 
 
+METHODS = {"Monitor": monitor_alarms, f"Top {TOP}": top_list_alarms, "ADWIN": adwin_alarms}
+
+
 def replays(loaded, scale):
-    methods = {"Monitor": monitor_alarms, f"Top {TOP}": top_list_alarms, "ADWIN": adwin_alarms}
-    quiet, quick = [], []
+    rows, days, runs = [], range(WARM_UP, WARM_UP + REPLAY), max(10 // scale, 2)
     for name, dated in loaded.items():
-        random, runs = np.random.default_rng(3), max(10 // scale, 2)
-        days, counts = range(WARM_UP, WARM_UP + REPLAY), {title: [] for title in methods}
+        random, counts = np.random.default_rng(3), {title: [] for title in METHODS}
         for _ in range(runs):
             sample = shops.spread(shops.shuffled(dated, random, 32_000), WARM_UP + REPLAY)
-            for title, alarms in methods.items():
+            for title, alarms in METHODS.items():
                 counts[title].append(len(list(alarms(sample, days))))
-        quiet.append(
+        rows.append(
             {"Shop": name, "Replays": runs}
             | {title: f"{np.mean(each):.1f} (most {max(each)})" for title, each in counts.items()}
         )
-        days, delays = range(WARM_UP + 1, WARM_UP + 8), {title: [] for title in methods}
-        for trial in range(4 * runs):
+    print_table("False alarms in a 90-day replay with no drift (target: at most 1)", rows)
+
+
+def delays(loaded, scale):
+    rows, days = [], range(WARM_UP + 1, WARM_UP + 8)
+    for name, dated in loaded.items():
+        random, waits = np.random.default_rng(4), {title: [] for title in METHODS}
+        for trial in range(max(40 // scale, 8)):
             sample = shops.spread(shops.shuffled(dated, random, 9000), WARM_UP + 7.05)
             first = int(np.searchsorted(sample.times, WARM_UP * DAY, side="right"))
             case = trial % 2 and shops.break_pair(sample, first, random, apart=True)
             if not (case := case or shops.plant_bundle(sample, first, random)):
                 continue
             sample, *pair = case
-            for title, alarms in methods.items():
+            for title, alarms in METHODS.items():
                 raised = alarms(sample, days, pair) if title == "ADWIN" else alarms(sample, days)
-                # An alert that names only B, the item that moved, counts too.
-                hits = [day for day, items in raised if items in (set(pair), {pair[1]})]
-                delays[title].append(min(hits, default=np.inf) - WARM_UP)
-        if delays["Monitor"]:
-            quick.append({"Shop": name} | {title: delay(each) for title, each in delays.items()})
-    print_table("False alarms in a 90-day replay with no drift (target: at most 1)", quiet)
-    print_table("Planted changes: median days to the alarm, and the share found in a week", quick)
+                # B, the item that moved, changes many pairs, and the monitor tells them as one.
+                hits = [
+                    day
+                    for day, items in raised
+                    if items == set(pair) or (title == "Monitor" and pair[1] in items)
+                ]
+                waits[title].append(min(hits, default=np.inf) - WARM_UP)
+        if waits["Monitor"]:
+            rows.append({"Shop": name} | {title: delay(each) for title, each in waits.items()})
+    print_table("Planted changes: median days to the alarm, and the share found in a week", rows)
 
 
 def delay(days):
@@ -190,7 +200,7 @@ def real_replays(loaded, scale):
 
 
 def simulated(loaded, scale):
-    found, others, delays = [], 0, []
+    found, others, waits = [], 0, []
     for seed in range(20 // scale):
         shop = SimulatedShop(20_800 * DAY + seed * 7 * HOUR, seed)
         dated = fold_batch(shop.history())
@@ -202,9 +212,9 @@ def simulated(loaded, scale):
             changed.update(items)
             found.append((each.change, each.cause, *items) in told)
             times = [parse_time(entry.time) for entry in timeline if entry.story.item in items]
-            delays.append((min(times, default=np.inf) - each.time) / DAY)
+            waits.append((min(times, default=np.inf) - each.time) / DAY)
         others += sum(story.item not in changed for story in report.stories)
-    row = {"Found": share(found), "Other stories": others, "Days to the alert": delay(delays)}
+    row = {"Found": share(found), "Other stories": others, "Days to the alert": delay(waits)}
     print_table("The simulated shop's planted changes", [row])
 
 
@@ -242,7 +252,7 @@ def size(loaded, scale):
 
 
 def main():
-    everything = false_alarms, planted, replays, real_replays, simulated, seasons, size
+    everything = false_alarms, planted, replays, delays, real_replays, simulated, seasons, size
     parts = {part.__name__: part for part in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
