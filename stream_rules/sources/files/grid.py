@@ -22,7 +22,10 @@ class Grid(Protocol):
     name: str
     head: Rows  # the first rows, trimmed, from which the layout is judged
     has_header: bool  # true if the format itself says that row 0 names the columns
-    line_of: Callable[[int], int]  # where a user finds a row; it keeps no cells alive
+
+    @property
+    def line_of(self) -> Callable[[int], int]:
+        """Where a user finds a row. It keeps no cells alive."""
 
     def columns(self, first: int, width: int) -> pl.LazyFrame:
         """From row `first` on: `row`, `width` columns, and `broken` for a malformed row."""

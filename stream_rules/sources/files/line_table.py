@@ -93,7 +93,7 @@ class LineTable:
         field = self.fields["quantity"]
         numbers = np.where(field.lengths() == 0, 1, parse_numbers(field.texts))
         is_number = np.abs(numbers) <= MAX_QUANTITY
-        millionths = np.rint(np.where(is_number, numbers, 1) * ONE).astype(np.int64)
+        millionths: Array = np.rint(np.where(is_number, numbers, 1) * ONE).astype(np.int64)
         self._mark("quantity", ~is_number, Fate.BAD_QUANTITY)
         self._mark("quantity", millionths <= 0, Fate.NO_PURCHASE)
         return millionths

@@ -26,7 +26,7 @@ from stream_rules.sources.files.line_table import LineTable
 from stream_rules.sources.files.lines import Dictionaries, LineQuery, Lines
 from stream_rules.sources.files.options import ReadOptions
 from stream_rules.sources.files.shapes import find_layout
-from stream_rules.sources.files.summary import describe, summarise
+from stream_rules.sources.files.summary import describe, gains, how_read, losses
 
 __all__ = ["Reading", "content_hash", "find_files", "read_files", "read_table"]
 
@@ -37,6 +37,8 @@ class Reading:
     summary: str  # two lines for people: how the files were read, and what came of it
     timed: bool  # every file's times were read; baskets with none have the time `now`
     segments: dict[str, str] | None  # by order id, if a segment column was asked for
+    ways: dict[str, str]  # each way of reading, with the first file that was read so
+    fates: Counter[Fate]  # the lines that were not kept
 
 
 def read_files(
@@ -116,20 +118,27 @@ class _Reader:
         if self._json:
             orders = list(compress(parsed.batch.ids, parsed.batch.types == EventType.ORDER))
             repeats = len(orders) - len(set(orders))
+            self._refuse_useless_json(any_good=len(parsed.batch) > 0)
+        reasons = Counter(rejection.reason for rejection in parsed.rejected)
+        lost = losses(fates, reasons, next(iter(parsed.rejected), None))
+        return Reading(
+            parsed,
+            f"{how_read(len(files), self._ways)}\n{gains(parsed.batch, repeats, reused)}{lost}",
+            self._timed and len(parsed.batch) > 0,
+            self._segments if self._options.segment_column else None,
+            self._ways,
+            fates,
+        )
+
+    def _refuse_useless_json(self, any_good: bool) -> None:
         for piece in self._json:
             bad = len(piece.rejected)
-            if not len(piece.batch) and is_hopeless(bad, bad, len(parsed.batch) > 0):
+            if not len(piece.batch) and is_hopeless(bad, bad, any_good):
                 first = piece.rejected[0]
                 raise BadInput(
                     f"{first.source}: it holds no usable event; line {first.position}: "
                     f"{first.reason}"
                 )
-        return Reading(
-            parsed,
-            summarise(len(files), self._ways, parsed, fates, repeats, reused),
-            self._timed and len(parsed.batch) > 0,
-            self._segments if self._options.segment_column else None,
-        )
 
     def _tables(self, content: Content) -> list[Grid]:
         options = self._options

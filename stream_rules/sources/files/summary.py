@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from stream_rules.events.batch import Parsed
-from stream_rules.events.model import EventType
+from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import EventType, Rejection
 from stream_rules.sources.files.fates import LEFT_OUT, Fate
 from stream_rules.sources.files.grid import LIST_SEPARATOR
 from stream_rules.sources.files.layout import Layout
@@ -24,7 +24,7 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
     """A table's shape and the columns chosen."""
     roles = layout.roles
     whose = "visitor" if "visitor" in roles else "session" if layout.shape == "clicks" else "basket"
-    chosen = {
+    chosen: dict[str, list[int]] = {
         whose: layout.basket,
         "item": layout.items if len(layout.items) == 1 else [],
         "time": [roles[role] for role in ("time", "clock") if role in roles and is_timed],
@@ -50,18 +50,14 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
     return f"{shape} ({', '.join(details)})" if details else shape
 
 
-def summarise(
-    files: int,
-    ways: dict[str, str],
-    parsed: Parsed,
-    fates: Counter[Fate],
-    repeats: int,
-    reused: int,
-) -> str:
+def how_read(files: int, ways: dict[str, str]) -> str:
     """`ways` has each way of reading, with the first file that was read so."""
     told = [way + f" from {_printable(file)}" * (len(ways) > 1) for way, file in ways.items()]
-    how = f" as {_first_few(told)}" if ways else ""
-    batch = parsed.batch
+    return f"Read {_counted(files, 'file')}" + (f" as {_first_few(told)}." if ways else ".")
+
+
+def gains(batch: EventBatch, repeats: int, reused: int) -> str:
+    """`repeats` orders have an earlier one's id, and `reused` ids may stand for several baskets."""
     types = np.bincount(batch.types, minlength=len(EventType))
     others = {
         "click": types[EventType.SESSION_CLICK] + types[EventType.VISITOR_CLICK],
@@ -79,20 +75,22 @@ def summarise(
             f" Check {_counted(reused, 'order number')} found in several places: if a day or a "
             "store uses numbers again, give --basket-column for that column too."
         )
+    return outcome
+
+
+def losses(fates: Counter[Fate], reasons: Counter[str], first: Rejection | None) -> str:
+    """The lines left out, and those rejected for `reasons`. Each sentence starts with a space."""
     left_out = [
         f"{_counted(fates[fate], 'line')} {why}" for fate, why in LEFT_OUT.items() if fates[fate]
     ]
-    if left_out:
-        outcome += f" Left out: {'; '.join(left_out)}."
-    if parsed.rejected:
-        reasons = Counter(rejection.reason for rejection in parsed.rejected).most_common()
-        first = parsed.rejected[0]
-        why = _first_few([f"{count:,} as {_printable(reason)}" for reason, count in reasons])
-        outcome += (
-            f" Rejected {_counted(len(parsed.rejected), 'line')}, from "
-            f"{_printable(first.source)}, line {first.position}: {why}."
+    told = f" Left out: {'; '.join(left_out)}." if left_out else ""
+    if first:
+        why = [f"{count:,} as {_printable(reason)}" for reason, count in reasons.most_common()]
+        told += (
+            f" Rejected {_counted(reasons.total(), 'line')}, from "
+            f"{_printable(first.source)}, line {first.position}: {_first_few(why)}."
         )
-    return f"Read {_counted(files, 'file')}{how}.\n{outcome}"
+    return told
 
 
 def _counted(count: int, noun: str) -> str:
