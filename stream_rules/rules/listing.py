@@ -172,7 +172,7 @@ class Rules:
             {
                 "antecedent": self._ids.lists(batch.left, len(batch)),
                 "consequent": self._ids.lists(batch.right, len(batch)),
-                **{name: self._selection.measure(name, batch.tallies) for name in names},
+                **{str(name): self._selection.measure(name, batch.tallies) for name in names},
                 "significant": batch.notes["margin"] >= 0,
                 "redundant": batch.notes["redundant"],
             },

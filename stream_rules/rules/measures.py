@@ -122,7 +122,7 @@ def _quotient(above: Array, below: Array | int) -> Array:
 
 
 def _cross(above: Array, below: Array, bound: Fraction) -> tuple[Array, Array]:
-    """Both sides of `above / below` against `bound` as integers: Python's, if int64 is too small."""
+    """Both sides of `above / below` against `bound` as integers, of any size if need be."""
     largest = max(int(np.abs(above).max()), int(below.max()))
     if largest * max(abs(bound.numerator), bound.denominator) >= 2**63:
         above, below = above.astype(object), below.astype(object)

@@ -145,7 +145,7 @@ class Order:
 
 
 def _argsort(lead: Array, keys: list[Array]) -> Array:
-    """As `np.lexsort`, several times faster: only ties are sorted again, by keys packed together."""
+    """As `np.lexsort`, several times faster: only ties are sorted again, by packed keys."""
     order = np.argsort(lead)
     places, opens = np.arange(len(order)), opens_run(lead[order])
     while keys:

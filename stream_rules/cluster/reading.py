@@ -1,0 +1,125 @@
+"""Each worker's files into events, by the one reader, and what the client is told of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from stream_rules.base.errors import BadInput
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.cluster.events import SLICE_LINES, Events, Packed
+from stream_rules.events.model import EventType, Rejection
+from stream_rules.sources.files.fates import Fate
+from stream_rules.sources.files.options import ReadOptions
+from stream_rules.sources.files.reader import Reading, find_files, read_files
+from stream_rules.sources.files.summary import how_read, losses
+from stream_rules.window.sliding import is_of_kind
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    size: int
+    modified: int
+
+    @classmethod
+    def at(cls, path: Path) -> "File":
+        try:
+            status = path.stat()
+        except OSError as error:
+            raise BadInput(
+                f"{path}: {error.strerror}; every worker must find the files at the same path"
+            ) from None
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+
+@dataclass
+class Report:
+    """What some files held. It grows with the items, and not with the baskets."""
+
+    files: int = 0
+    lines: int = 0
+    has_orders: bool = False
+    has_refunds: bool = False
+    names: dict[str, str] = field(default_factory=dict)  # every item, with "" for no name
+    ways: dict[str, str] = field(default_factory=dict)
+    fates: Counter[Fate] = field(default_factory=Counter)
+    reasons: Counter[str] = field(default_factory=Counter)
+    first_rejected: Rejection | None = None
+
+    @classmethod
+    def of(cls, reading: Reading) -> "Report":
+        batch, rejected = reading.parsed.batch, reading.parsed.rejected
+        return cls(
+            files=1,
+            lines=len(batch.items),
+            has_orders=bool(is_of_kind(batch, "bought").any()),
+            has_refunds=bool((batch.types == EventType.REFUND).any()),
+            names=dict(zip(batch.item_ids, batch.item_names, strict=True)),
+            ways=reading.ways,
+            fates=reading.fates,
+            reasons=Counter(rejection.reason for rejection in rejected),
+            first_rejected=rejected[0] if rejected else None,
+        )
+
+    @classmethod
+    def joined(cls, reports: Sequence["Report"]) -> "Report":
+        whole = cls()
+        for report in reports:
+            whole.add(report)
+        return whole
+
+    def add(self, later: "Report") -> None:
+        self.files += later.files
+        self.lines += later.lines
+        self.has_orders |= later.has_orders
+        self.has_refunds |= later.has_refunds
+        self.names = later.names | self.names | later.known_names()
+        self.ways |= {way: file for way, file in later.ways.items() if way not in self.ways}
+        self.fates += later.fates
+        self.reasons += later.reasons
+        self.first_rejected = self.first_rejected or later.first_rejected
+
+    def known_names(self) -> dict[str, str]:
+        return {item: name for item, name in self.names.items() if name}
+
+    def summary(self, baskets: int) -> str:
+        lost = losses(self.fates, self.reasons, self.first_rejected)
+        found = f"{baskets:,} baskets, {len(self.names):,} items."
+        return f"{how_read(self.files, self.ways)}\n{found}{lost}"
+
+
+def list_files(paths: Sequence[Path]) -> list[File]:
+    return list(map(File.at, find_files(paths)))
+
+
+def grouped(files: list[File], at_least: int, most_bytes: int) -> list[list[File]]:
+    """Runs of files of about equal size on disk, one for each reading task."""
+    ends = np.cumsum([file.size + 1 for file in files])
+    total = max(at_least, -(-int(ends[-1]) // most_bytes))
+    groups: dict[int, list[File]] = {}
+    for file, end in zip(files, ends.tolist(), strict=True):
+        groups.setdefault((end - file.size // 2 - 1) * total // int(ends[-1]), []).append(file)
+    return list(groups.values())
+
+
+def read(
+    files: list[File], options: ReadOptions, now: int
+) -> tuple[Report, tuple[pl.Series, list[Packed]]]:
+    """A report, and the events in chunks with the ids of their item codes. One file at a time."""
+    report, vocabulary, chunks, waiting = Report(), Vocabulary(), [], []
+    for file in files:
+        reading = read_files([file.path], options, now)
+        if File.at(file.path) != file:  # a file is read again if a worker is lost
+            raise BadInput(f"{file.path}: the file changed while it was being mined")
+        report.add(Report.of(reading))
+        batch = reading.parsed.batch
+        waiting.append(Events.of(batch, vocabulary.encode(batch.item_ids)))
+        if file is files[-1] or sum(len(part.lines) for part in waiting) >= SLICE_LINES:
+            chunks.append(Events.joined(waiting).packed())
+            waiting.clear()
+        del reading, batch
+    return report, (pl.Series(vocabulary.ids.tolist(), dtype=pl.String), chunks)
