@@ -11,6 +11,7 @@ from kafka.errors import (
     KafkaTimeoutError,
     RetriableError,
     SaslAuthenticationFailedError,
+    UnknownTopicOrPartitionError,
     UnsupportedSaslMechanismError,
 )
 from kafka.net.compat import KafkaNetClient
@@ -78,6 +79,8 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
         """Raise KafkaTimeoutError unless a broker gives its metadata."""
         try:
             self._net.run(self._manager.wait_for, self._cluster.request_update(), timeout_ms)
+        except UnknownTopicOrPartitionError:
+            pass  # which is an answer
         except RetriableError as error:
             raise KafkaTimeoutError(error) from error
 

@@ -201,9 +201,9 @@ def test_topics_have_their_own_formats_and_may_appear_later(
         kafka_broker.create_topic(later)
         with raw_producer() as producer:
             producer.send(later, b"", key=b"key")
-            for name in (b"orders/create", b"orders/delete"):
+            for name, payload in [(b"orders/create", order), (b"orders/delete", {"id": 2**60})]:
                 headers = [("trace", b"\xff"), ("X-Shopify-Topic", name)]
-                producer.send(later, json.dumps(order).encode(), headers=headers)
+                producer.send(later, json.dumps(payload).encode(), headers=headers)
         wait_until(lambda: sink.stored == {f"{later}/0": 3})
     assert (sink.events[0]["type"], sink.events[-1]["type"]) == ("order", "cancel")
     assert [one.reason for one in sink.rejected] == ["the message is empty"]

@@ -1,0 +1,89 @@
+"""The consumer in a service, on a real broker and a real store."""
+
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from kafka import TopicPartition
+
+from stream_rules.service import kafka_feed
+from stream_rules.service.runtime import ROLES, Service
+from stream_rules.service.settings import EngineSettings
+from stream_rules.sources.kafka.options import KafkaOptions
+from stream_rules.sources.kafka.producer import Producer
+from tests.servers import wait_until
+from tests.services import opened
+
+pytestmark = pytest.mark.xdist_group("kafka")
+
+
+@contextmanager
+def fed(location, options, shop="default", roles=ROLES):
+    """The status of a service that reads the topic."""
+    settings = EngineSettings.from_options()
+    with opened(location, shop) as store, Service(store, settings, roles) as service:
+        kafka_feed.feed_from_kafka(service, options)
+        yield service.status
+
+
+def send(options, ids):
+    with Producer(options) as producer:
+        producer.send({"id": number, "items": ["tea", "mug"]} for number in ids)
+
+
+@pytest.fixture
+def new_topic(kafka_broker):
+    return lambda partitions: KafkaOptions(
+        kafka_broker.servers, (kafka_broker.create_topic(partitions=partitions),)
+    )
+
+
+def test_shops_and_stores_on_one_topic_each_get_all_of_it(new_topic, tmp_path):
+    options = new_topic(4)
+    send(options, range(40))
+    with ExitStack() as stack:
+        statuses = [
+            stack.enter_context(fed(tmp_path / file, options, shop))
+            for file, shop in [("a.db", "one"), ("a.db", "two"), ("b.db", "one")]
+        ]
+        wait_until(lambda: all(status()["baskets"] == 40 for status in statuses), 90)
+        groups = [status()["kafka"]["group"] for status in statuses]
+    assert len(set(groups)) == 3
+    with fed(tmp_path / "a.db", options, "one") as status:
+        assert wait_until(lambda: status()["kafka"]["group"]) == groups[0]
+
+
+def test_records_lost_to_retention_stay_reported(kafka_broker, new_topic, tmp_path):
+    options, store = new_topic(1), tmp_path / "store.db"
+    send(options, range(2))
+    with fed(store, options) as status:
+        wait_until(lambda: status()["events"] == 2)
+    send(options, range(2, 10))
+    with kafka_broker.admin() as admin:
+        admin.delete_records({TopicPartition(options.topics[0], 0): 6})
+    for _ in range(2):
+        with fed(store, options) as status:
+            wait_until(lambda: status()["events"] == 6 and status()["kafka"]["lost"] == 4)
+            (gap,) = status()["kafka"]["gaps"]
+            assert "offsets 2 to 5" in gap
+
+
+def test_reading_pauses_until_an_engine_has_counted_the_log(new_topic, tmp_path, monkeypatch):
+    monkeypatch.setattr(kafka_feed, "MOST_UNCOUNTED", 5)
+    options, store = new_topic(1), tmp_path / "store.db"
+    send(options, range(10))
+    with fed(store, options, roles=["ingester"]) as status:
+        wait_until(lambda: status()["kafka"]["paused"])
+        wait_until(lambda: list(status()["kafka"]["partitions"].values()) == [0])
+        send(options, range(10, 13))
+        wait_until(lambda: status()["kafka"]["lag"] == 3)
+        assert status()["events"] == 10
+        with fed(store, options, roles=["engine"]) as engine:
+            wait_until(lambda: engine()["baskets"] == 13, 90)
+            assert "kafka" not in engine()
+
+
+def test_a_missing_topic_is_reported_and_not_created(kafka_broker, tmp_path):
+    with fed(tmp_path / "store.db", KafkaOptions(kafka_broker.servers, ("mistyped",))) as status:
+        wait_until(lambda: status()["kafka"]["error"] == "Kafka has no topic mistyped")
+    with kafka_broker.admin() as admin:
+        assert "mistyped" not in admin.list_topics()
