@@ -107,7 +107,6 @@ def _coded(baskets: Any, reading: ReadOptions, item_ids: Sequence[Any] | None) -
 
 def _read(paths: Sequence[File], reading: ReadOptions) -> Coded:
     from stream_rules.sources.files.reader import read_files
-    from stream_rules.window.folding import fold_batch, main_kind
 
     parsed = read_files(map(os.fspath, paths), reading, time.time_ns() // 1000).parsed
     if parsed.rejected:
@@ -117,9 +116,7 @@ def _read(paths: Sequence[File], reading: ReadOptions) -> Coded:
             f"{first.source}, line {first.position}: {first.reason}",
             stacklevel=4,
         )
-    dated = fold_batch(parsed.batch, main_kind(parsed.batch))
-    ids = dated.vocabulary.ids.tolist()
-    return Coded(dated.baskets.offsets, dated.baskets.items, ids, dated.names)
+    return Coded.of_batch(parsed.batch)
 
 
 def _item_map(
@@ -145,7 +142,7 @@ class _Frame:
     column: Callable[[int], pl.Series]
 
     def coded(self, reading: ReadOptions) -> Coded:
-        """Plain frames are read in place. Any other is read as the same table in a file would be."""
+        """Plain frames are read in place, and any other as the same table in a file would be."""
         keys = [names.key(name) for name in self.header]
         columns = (reading.basket_column, reading.item_column, reading.quantity_column)
         is_plain = reading == ReadOptions(*columns[:2], None, columns[2], needs_time=False)

@@ -13,11 +13,15 @@ from uuid import UUID
 
 import numpy as np
 
-from stream_rules.base.arrays import Array
+from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.base.baskets import DatedBaskets
 from stream_rules.base.errors import BadInput
 from stream_rules.base.jit import kernel
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.catalog.item_map import ItemMap
+from stream_rules.events.batch import EventBatch
+from stream_rules.events.model import EventType
+from stream_rules.window.folding import fold_batch, main_kind
 
 _LONGEST_ID = 16_000  # in UTF-8, the most that `lists` reads
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -34,10 +38,24 @@ class Coded:
 
     @classmethod
     def of(cls, offsets: Array, items: Array, ids: list[str]) -> "Coded":
-        """From baskets that may repeat an item, or hold -1 for none. Both arrays are overwritten."""
+        """From baskets that may repeat an item, or hold -1 for none. It overwrites the arrays."""
         drop_repeats = _drop_repeats.sized(len(offsets) + len(items))
         size = drop_repeats(offsets, items, np.full(len(ids), -1, np.int32))
         return cls(offsets, items[:size], ids)
+
+    @classmethod
+    def of_dated(cls, dated: DatedBaskets) -> "Coded":
+        baskets = dated.baskets
+        return cls(baskets.offsets, baskets.items, dated.vocabulary.ids.tolist(), dated.names)
+
+    @classmethod
+    def of_batch(cls, batch: EventBatch) -> "Coded":
+        """All its baskets. Orders that are each a basket of their own need no folding."""
+        is_basket = (batch.types == EventType.ORDER) & (batch.sizes > 0)
+        if not is_basket.all() or len(set(batch.ids)) < len(batch):
+            return cls.of_dated(fold_batch(batch, main_kind(batch)))
+        coded = cls.of(offsets_of(batch.sizes), batch.items.copy(), batch.item_ids)
+        return replace(coded, names=batch.names())
 
     @classmethod
     def of_values(cls, offsets: Array, items: Array, values: list[Any]) -> "Coded":

@@ -15,7 +15,8 @@ from stream_rules.base.arrays import Array
 from stream_rules.base.errors import BadInput
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.mining.counts import Counts
-from stream_rules.mining.table import NO_WEIGHTS, Table, group_by_item
+from stream_rules.mining.table import NO_WEIGHTS, Table, dictionary_order
+from stream_rules.rules.batch import sorted_across
 from stream_rules.rules.ids import ItemIds
 from stream_rules.rules.listing import Rules
 from stream_rules.rules.query import RuleQuery, whole_number
@@ -37,7 +38,7 @@ class Itemset:
 
 
 class Itemsets:
-    """Shorter itemsets come first, and the commonest first within a length.
+    """Shorter itemsets come first; within a length the commonest, and then by their ids.
 
     Frames have `items` (ids in text order), `count` and `support`.
     """
@@ -110,9 +111,16 @@ class Itemsets:
         """Every itemset in order, in frames of at most `size` rows."""
         size = whole_number("chunk size", size, 1)
         for table in self._tables:
-            order = group_by_item(table.counts.max() - table.counts, 1)[1]
-            for start in range(0, len(order), size):
-                yield self._frame(table, order[start : start + size])
+            counts, ranks = _in_order(table, self._ids.ranks)
+            for start in range(0, len(counts), size):
+                rows = slice(start, start + size)
+                yield pl.DataFrame(
+                    {
+                        "items": self._ids.of_ranks([column[rows] for column in ranks]),
+                        "count": counts[rows],
+                        "support": counts[rows] / self.counts.baskets,
+                    }
+                )
 
     def head(self, limit: int = _PREVIEW) -> pl.DataFrame:
         """The first rows of `to_polars()`."""
@@ -123,7 +131,7 @@ class Itemsets:
         return pl.concat(frames).head(limit)
 
     def to_polars(self) -> pl.DataFrame:
-        return pl.concat([pl.DataFrame(schema=_SCHEMA), *self.chunks()])
+        return pl.concat(list(self.chunks()) or [pl.DataFrame(schema=_SCHEMA)])
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
@@ -173,17 +181,6 @@ class Itemsets:
                 tables[at] = tables[at].take(~covered)
         return [table for table in tables if len(table)]
 
-    def _frame(self, table: Table, rows: Array) -> pl.DataFrame:
-        columns = self._ids.in_order(tuple(table.items.take(rows, axis=0).T))
-        counts = table.counts.take(rows).astype(np.int64)
-        return pl.DataFrame(
-            {
-                "items": self._ids.lists(columns, len(rows)),
-                "count": counts,
-                "support": counts / self.counts.baskets,
-            }
-        )
-
 
 def with_filters(query: RuleQuery, filters: Mapping[str, Any]) -> RuleQuery:
     known = [field.name for field in fields(RuleQuery)]
@@ -198,6 +195,24 @@ def describe_thresholds(counts: Counts) -> str:
     return (
         f"Minimum count {count:,}{support}, {f'length up to {length}' if length else 'any length'}."
     )
+
+
+def _in_order(table: Table, rank_of: Array) -> tuple[Array, list[Array]]:
+    """The counts, highest first, and the columns of the ids' ranks, which break ties."""
+    ranks = sorted_across([rank_of.take(column) for column in table.items.T])
+    highest, bits = int(table.counts.max()), int(ranks[-1].max()).bit_length()
+    keys = highest - table.counts.astype(np.int64)
+    if highest.bit_length() + bits * len(ranks) > 63:
+        order = dictionary_order(np.stack([keys, *ranks], axis=1, dtype=np.int32))
+        return highest - keys.take(order), [column.take(order) for column in ranks]
+    for column in ranks:  # sorting whole rows as numbers leaves nothing to gather
+        keys <<= bits
+        keys |= column
+    keys.sort()
+    for column in reversed(ranks):
+        np.bitwise_and(keys, (1 << bits) - 1, out=column, casting="unsafe")
+        keys >>= bits
+    return highest - keys, list(ranks)
 
 
 def _covered(shorter: Table, longer: Table, *, same_count: bool) -> Array:

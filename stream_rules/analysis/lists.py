@@ -13,11 +13,12 @@ import numpy as np
 from numpy import int64, uint64
 
 from stream_rules.analysis.inputs import Coded, id_of
-from stream_rules.base.arrays import Array, spans
+from stream_rules.base.arrays import Array
 from stream_rules.base.errors import BadInput
 from stream_rules.base.jit import kernel, read_word
 
 _FIRST_SLOTS = 1 << 16
+_CODE_BITS = 28
 _FULL, _NOT_BASKETS = -1, -2
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -25,27 +26,21 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 def code_lists(baskets: Iterable[Iterable[Any]]) -> Coded:
     """An item is text or a whole number, and a number is read as its digits."""
     baskets = baskets if isinstance(baskets, list | tuple) else list(baskets)
-    packed = bytearray()
     try:
-        msgspec.msgpack.Encoder(enc_hook=_as_builtin).encode_into(baskets, packed)
+        packed = msgspec.msgpack.encode((baskets, bytes(8)), enc_hook=_as_builtin)  # to read words
     except (TypeError, OverflowError, UnicodeError, RecursionError):
         return _code_one_by_one(baskets)
-    size = len(packed)
-    packed += bytes(8)  # words are read past an item's end
-    data, start = (
-        np.frombuffer(packed, np.uint8),
-        1 + 2 * (len(baskets) > 15) + 2 * (len(baskets) > 0xFFFF),
-    )
+    size, header = len(packed), 2 + 2 * (len(baskets) > 15) + 2 * (len(baskets) > 0xFFFF)
+    data, distinct = np.frombuffer(packed, np.uint8)[header:], np.empty(size, np.uint8)
     offsets, items = np.zeros(len(baskets) + 1, np.int64), np.empty(size, np.int32)
     slots, found = min(_FIRST_SLOTS, 2 << size.bit_length()), _FULL
     while found == _FULL:
-        table, tokens = np.zeros((slots, 2), np.uint64), np.empty((slots // 2, 2), np.int64)
-        found = _read_baskets.sized(size)(data, start, offsets, items, table, tokens)
-        slots *= 8
+        table = np.zeros((slots, 2), np.uint64)
+        found, end = _read_baskets.sized(size // 4)(data, offsets, items, table, distinct)
+        slots *= 4
     if found == _NOT_BASKETS:
         return _code_one_by_one(baskets)
-    distinct = data[spans(tokens[:found, 0], tokens[:found, 1])].tobytes()
-    values = msgspec.msgpack.decode(b"\xdd" + int(found).to_bytes(4, "big") + distinct)
+    values = msgspec.msgpack.decode(b"\xdd" + int(found).to_bytes(4) + distinct[:end].tobytes())
     try:
         return Coded.of_values(offsets, items[: offsets[-1]], values)
     except BadInput:
@@ -77,14 +72,14 @@ def _ids(basket: Any, number: int) -> Iterator[str]:
 
 @kernel
 def _read_baskets(
-    data: Array, start: int, offsets: Array, items: Array, table: Array, tokens: Array
-) -> int:
-    """Give each distinct item of the packed baskets a code, and return how many there are.
+    data: Array, offsets: Array, items: Array, table: Array, distinct: Array
+) -> tuple[int, int]:
+    """Give each item of the packed baskets a code, and copy its bytes to `distinct` if it is new.
 
-    `tokens[code]` is where the item's bytes first begin, and their number. `table` is open-addressed:
-    a key, then the code + 1. The key is the bytes themselves if they fit, else a hash of them.
+    Returns how many those are, and their bytes. `table` is open-addressed. A slot has the item's
+    bytes, or their hash if they are over eight; then its place in `distinct` above its code + 1.
     """
-    at, size, found = int64(start), int64(0), int64(0)
+    at, size, found, end = int64(0), int64(0), int64(0), int64(0)
     last_slot = uint64(len(table) - 1)
     for basket in range(len(offsets) - 1):
         tag = int64(data[uint64(at)])
@@ -97,7 +92,7 @@ def _read_baskets(
                 lines = lines << 8 | int64(data[at])
             at += 1
         else:
-            return _NOT_BASKETS
+            return _NOT_BASKETS, end
         for _ in range(lines):
             key = read_word(data, at)
             tag = int64(key & uint64(255))
@@ -112,7 +107,7 @@ def _read_baskets(
             elif tag == 0xDA:
                 length = (int64(data[at + 1]) << 8) + int64(data[at + 2]) + 3
             else:
-                return _NOT_BASKETS
+                return _NOT_BASKETS, end
             if length <= 8:
                 key &= ~uint64(0) >> uint64(64 - 8 * length)
             else:
@@ -123,28 +118,28 @@ def _read_baskets(
                 key = (key ^ key >> uint64(29)) * _MIXER & ~uint64(255) | uint64(tag)
             slot = (key ^ key >> uint64(29)) * _MIXER >> uint64(32) & last_slot
             while True:
-                code = int64(table[slot, 1]) - 1
-                if code < 0:
-                    if found == len(tokens):
-                        return _FULL
-                    code, found = found, found + 1
-                    table[slot, 0], table[slot, 1] = key, found
-                    tokens[code, 0], tokens[code, 1] = at, length
+                entry = int64(table[slot, 1])
+                if entry == 0:
+                    if 2 * found == len(table):
+                        return _FULL, end
+                    found += 1
+                    entry = end << _CODE_BITS | found
+                    table[slot, 0], table[slot, 1] = key, entry
+                    for step in range(length):
+                        distinct[uint64(end + step)] = data[uint64(at + step)]
+                    end += length
                     break
-                if table[slot, 0] == key:
-                    if length <= 8:
-                        break
-                    same, step = tokens[code, 1] == length, 0
-                    while same and step < length:
-                        place = min(step, length - 8)
-                        same = read_word(data, at + place) == read_word(
-                            data, tokens[code, 0] + place
-                        )
-                        step += 8
-                    if same:
-                        break
+                same, step = table[slot, 0] == key, 0
+                while same and length > 8 and step < length:
+                    place = min(step, length - 8)
+                    same = read_word(data, at + place) == read_word(
+                        distinct, (entry >> _CODE_BITS) + place
+                    )
+                    step += 8
+                if same:
+                    break
                 slot = slot + uint64(1) & last_slot
-            items[uint64(size)] = code
+            items[uint64(size)] = (entry & (1 << _CODE_BITS) - 1) - 1
             at, size = at + length, size + 1
         offsets[basket + 1] = size
-    return found
+    return found, end

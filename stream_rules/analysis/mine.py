@@ -1,16 +1,13 @@
 """Baskets into itemsets, at a threshold that is given or at one that is found."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from stream_rules.analysis.inputs import Coded
 from stream_rules.analysis.itemsets import Itemsets, describe_thresholds
-from stream_rules.base.baskets import Baskets
 from stream_rules.base.errors import BadInput
 from stream_rules.base.vocabulary import Vocabulary
-from stream_rules.catalog.item_map import ItemMap
 from stream_rules.mining.apriori import LOWEST_AUTOMATIC_COUNT, RAISED_SHARE, mine_at, mine_within
 from stream_rules.mining.counts import Counts, Level
 from stream_rules.mining.partitions import Partitions
@@ -24,33 +21,10 @@ DEFAULT_TOP = 200
 _BUDGET_GROWTH = 8
 
 
-def mine_baskets(
-    baskets: Baskets,
-    vocabulary: Vocabulary,
-    names: Mapping[str, str] | None = None,
-    *,
-    min_support: float | None = None,
-    min_count: int | None = None,
-    max_length: int | None = None,
-    min_length: int = 1,
-    top: int | None = None,
-    query: RuleQuery | None = None,
-    item_map: ItemMap | None = None,
-) -> Itemsets:
-    """`top` counts the rules that pass `query`. `item_map` is applied before anything is counted."""
-    coded = Coded(baskets.offsets, baskets.items, vocabulary.ids.tolist(), names or {})
-    return mine_coded(
-        coded.mapped(item_map) if item_map else coded,
-        MiningOptions(min_support, min_count, max_length),
-        min_length,
-        top,
-        query or RuleQuery(),
-    )
-
-
 def mine_coded(
     coded: Coded, options: MiningOptions, min_length: int, top: int | None, query: RuleQuery
 ) -> Itemsets:
+    """`top` counts the rules that pass `query`, which is also the default of `.rules()`."""
     min_length = whole_number("minimum length", min_length, 1)
     if options.max_length and min_length > options.max_length:
         raise BadInput(
@@ -82,7 +56,7 @@ class _Search:
         self._lowest, self._options = lowest, options
         item_counts = np.bincount(coded.items, minlength=len(coded.ids))
         by_count = np.argsort(-item_counts, kind="stable")[: np.count_nonzero(item_counts)][::-1]
-        self.vocabulary = Vocabulary(np.array(coded.ids, object)[by_count].tolist())
+        self.vocabulary = Vocabulary.of_distinct(np.array(coded.ids, object)[by_count])
         self._item_counts = item_counts[by_count]
         self._size_counts = np.bincount(np.diff(coded.offsets))
         self._partitions = Partitions.of(coded.offsets, coded.items, item_counts, lowest)
@@ -92,11 +66,7 @@ class _Search:
         counts = self._counts(
             *mine_at(self._partitions, self._lowest, self._options, self._code_of)
         )
-        if (count := counts.thresholds.pair) > self._lowest:
-            raise BadInput(
-                f"a minimum count of {self._lowest:,} gives more than "
-                f"{self._options.budget.given:,} itemsets; {_advice(count, counts.baskets)}"
-            )
+        refuse_if_raised(counts, self._options)
         return counts
 
     def for_rules(self, wanted: int, query: RuleQuery) -> tuple[Counts, str]:
@@ -116,7 +86,7 @@ class _Search:
             elif counts.thresholds.pair == self._lowest:
                 why = f"That is the lowest count tried, and gives fewer than {wanted:,} rules."
             elif budget == most:
-                why = f"That gives fewer than {wanted:,} rules, but a lower count gives over {most:,} itemsets."
+                why = f"A lower count gives over {most:,} itemsets."
             else:
                 budget = min(_BUDGET_GROWTH * budget, most)
                 continue
@@ -145,12 +115,19 @@ def _raised(counts: Counts, min_count: int) -> Counts:
     )
 
 
-def _advice(count: int, baskets: int) -> str:
-    if count > baskets:
-        return "only a lower maximum length, such as 2, makes them fewer"
+def refuse_if_raised(counts: Counts, options: MiningOptions) -> None:
+    """A threshold that was given and did not fit is an error, which names one that does."""
+    given, count, baskets = (
+        options.given_count(counts.baskets),
+        counts.thresholds.pair,
+        counts.baskets,
+    )
+    if not given or count == given:
+        return
     places = len(str(baskets))  # enough for the support to come to this very count
     support = count * 10**places // baskets / 10**places
-    return (
-        f"a minimum count of {count} (support {support:.{places}f}) fits, "
-        "or give a lower maximum length"
+    also = f" (support {support:.{places}f})" if count <= baskets else ""
+    raise BadInput(
+        f"a minimum count of {given:,} gives too many itemsets, over {options.budget.given:,}; "
+        f"a minimum count of {count}{also} fits, or give a lower maximum length"
     )

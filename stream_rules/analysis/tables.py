@@ -1,7 +1,7 @@
 """Frames and matrices as codes. pandas and scipy are never imported: their objects are given."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from stream_rules.analysis.lists import code_lists
 from stream_rules.base.arrays import Array, offsets_of
 from stream_rules.base.baskets import Baskets
 from stream_rules.base.errors import BadInput
-from stream_rules.base.jit import in_threads
+from stream_rules.base.jit import in_threads, kernel
 from stream_rules.mining.table import group_by_item
 
 
@@ -144,25 +144,32 @@ def _numbered(column: pl.Series) -> tuple[Array, pl.Series]:
     if not len(column):
         return np.empty(0, np.int32), column
     if column.dtype == pl.String:
-        categories = pl.Categories.random()  # our own, so that codes start at 0
-        numbered = column.cast(pl.Categorical(categories))
-        return numbered.to_physical().to_numpy().astype(np.int32), categories.to_series()
-    physical = column.to_physical()
-    if physical.dtype.is_integer() and physical.dtype not in (pl.Int128, pl.UInt128):
-        numbers = physical.to_numpy()
-        low, high = int(numbers.min()), int(numbers.max())
-        if low >= 0 and high < 4 * len(column) + 4096:  # a table is quicker than hashing
-            seen = np.zeros(high + 1, np.bool_)
-            seen[numbers] = True
-            distinct = np.flatnonzero(seen)
-            code_of = np.empty(high + 1, np.int32)
-            code_of[distinct] = np.arange(len(distinct))
-            return code_of.take(numbers), pl.Series(distinct, dtype=physical.dtype).cast(
-                column.dtype
-            )
+        column = column.cast(pl.Categorical(pl.Categories.random()))  # our own: codes start at 0
+    if column.dtype.is_integer() or column.dtype in (pl.Categorical, pl.Enum):
+        physical = column.to_physical()
+        low, high = cast(int, physical.min()), cast(int, physical.max())
+        if low >= 0 and high < min(4 * len(column) + 4096, 2**31 - 1):  # a table beats hashing
+            codes = physical.cast(pl.Int32).to_numpy(writable=True)
+            code_of = np.full(high + 1, -1, np.int32)
+            firsts = np.empty(min(high + 1, len(codes)), np.uint32)
+            found = _renumber.sized(len(codes))(codes, code_of, firsts)
+            return codes, column[pl.Series(firsts[:found])]
     values = column.unique(maintain_order=True)
     codes = column.replace_strict(values, pl.int_range(len(values), dtype=pl.Int32, eager=True))
     return codes.to_numpy().astype(np.int32), values
+
+
+@kernel
+def _renumber(codes: Array, code_of: Array, firsts: Array) -> int:
+    """Number the distinct codes from 0, note the first row of each, and return how many."""
+    found = 0
+    for row in range(len(codes)):
+        old = np.uint64(codes[row])
+        if code_of[old] < 0:
+            code_of[old], firsts[found] = found, row
+            found += 1
+        codes[row] = code_of[old]
+    return found
 
 
 def _grouped(keys: Sequence[pl.Series]) -> tuple[Array, Array | None]:

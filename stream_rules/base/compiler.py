@@ -1,11 +1,14 @@
 """All that touches numba, which is slow to import. Kernels reach it through `jit`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, type_callable
 
 from stream_rules.base.jit import count_bits, prefetch, read_word
@@ -13,12 +16,20 @@ from stream_rules.base.jit import count_bits, prefetch, read_word
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's own imports all of the compiler, and scipy, even to load code: half a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def compiled(function: F) -> F:
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no writable folder for the cache
-        return cast(F, numba.njit(**options)(function))
+    dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no writable folder for the cache
+        dispatcher._cache = _Cache(function)
+    return cast(F, dispatcher)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, of: Any) -> Any:

@@ -23,11 +23,12 @@ class Kernel(Generic[P, R]):
     and reads no constant of another file.
     """
 
-    # What each kernel may do in plain Python: in all, less time than loading numba takes.
-    plain_steps: ClassVar[int] = 20_000
+    # What a process may do in plain Python, in less time than loading numba takes.
+    plain_steps: ClassVar[int] = 60_000
+    _steps_asked: ClassVar[int] = 0
 
     def __init__(self, function: Callable[P, R]) -> None:
-        self._function, self._steps = function, 0
+        self._function = function
         update_wrapper(self, function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -39,9 +40,8 @@ class Kernel(Generic[P, R]):
         They run as plain Python, where a numpy scalar keeps its width instead of growing to 64
         bits. So only a kernel that is tested both ways may be called like this.
         """
-        if self._steps <= self.plain_steps:
-            self._steps += int(steps) + 50
-        return self._interpreted if self._steps <= self.plain_steps else self._compiled
+        Kernel._steps_asked += min(int(steps), Kernel.plain_steps) + 20
+        return self._interpreted if Kernel._steps_asked <= Kernel.plain_steps else self._compiled
 
     def _interpreted(self, *args: P.args, **kwargs: P.kwargs) -> R:
         token = _interpreting.set(True)

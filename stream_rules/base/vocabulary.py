@@ -1,6 +1,7 @@
 """Text ids as small integers."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
@@ -15,11 +16,23 @@ class Vocabulary:
     """
 
     def __init__(self, ids: Sequence[str] = ()) -> None:
-        self.code_of: dict[str, int] = {}
+        self.code_of = {}
         self._ids = np.empty(0, object)
         self._size = 0
         self._free = np.empty(0, np.int32)
         self.encode(ids)
+
+    @classmethod
+    def of_distinct(cls, ids: Array) -> "Vocabulary":
+        """From an array of distinct `str` objects. They are hashed only if one is looked up."""
+        vocabulary = cls()
+        vocabulary._ids, vocabulary._size = ids, len(ids)
+        del vocabulary.code_of
+        return vocabulary
+
+    @cached_property
+    def code_of(self) -> dict[str, int]:
+        return dict(zip(self.ids.tolist(), range(self._size), strict=True))
 
     def __len__(self) -> int:
         """One more than the highest code."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from stream_rules.base.errors import BadInput
 from stream_rules.cli.commands import option
-from stream_rules.cli.file_baskets import ItemGroup, read_baskets
+from stream_rules.cli.file_baskets import ItemGroup, read_baskets, read_orders
 from stream_rules.cli.options import CountingGroup, Files, FoundKindOption, ReadingGroup
 from stream_rules.cli.output import OutputGroup
 from stream_rules.cli.rule_lists import CHUNK_ROWS, RuleGroup, write_rows, write_rules
@@ -76,23 +76,17 @@ def mine(
             )
         found = _mine_on_cluster(files, cluster, options, filters, reading, output)
     else:
-        from stream_rules.analysis.mine import mine_baskets
+        from stream_rules.analysis.inputs import Coded
+        from stream_rules.analysis.mine import mine_coded
 
         window = WindowSpec.parse(counting.window) if counting.window else None
         read = reading.options(needs_time=window not in (None, WindowSpec()))
-        dated = read_baskets(files, read, items, kind, output, window)
+        if window or items or kind:
+            coded = Coded.of_dated(read_baskets(files, read, items, kind, output, window))
+        else:
+            coded = Coded.of_batch(read_orders(files, read, output).parsed.batch)
         with working("Mining"):
-            found = mine_baskets(
-                dated.baskets,
-                dated.vocabulary,
-                dated.names,
-                min_support=options.min_support,
-                min_count=options.min_count,
-                max_length=options.max_length,
-                min_length=filters.min_length or 1,
-                top=top,
-                query=filters.query(),
-            )
+            found = mine_coded(coded, options, filters.min_length or 1, top, filters.query())
     if listing.summary:
         _write_summary(found, output)
         return
@@ -115,6 +109,7 @@ def _mine_on_cluster(
     output: OutputGroup,
 ) -> "Itemsets":
     from stream_rules.analysis.itemsets import Itemsets
+    from stream_rules.analysis.mine import refuse_if_raised
     from stream_rules.cluster import mine_on_cluster
     from stream_rules.sources.files.content import find_files
 
@@ -124,12 +119,7 @@ def _mine_on_cluster(
     with working("Mining on the cluster") as report:
         mined = mine_on_cluster(files, cluster, reading.options(needs_time=False), options, report)
     say(mined.summary)
-    given, fitting = options.given_count(mined.counts.baskets), mined.counts.thresholds.longer
-    if given and fitting > given:
-        raise BadInput(
-            f"a minimum count of {given:,} gives too many itemsets; one of {fitting} fits, "
-            "or give a lower maximum length"
-        )
+    refuse_if_raised(mined.counts, options)
     return Itemsets(
         mined.counts,
         mined.vocabulary,

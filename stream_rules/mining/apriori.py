@@ -51,7 +51,7 @@ def count_itemsets(baskets: Baskets, item_total: int, options: MiningOptions) ->
 def mine_at(
     partitions: Partitions, min_count: int, options: MiningOptions, code_of: Array
 ) -> tuple[Thresholds, list[Table]]:
-    """As `mine_partitions`, at one count for every length, or at a higher one if that is too low."""
+    """As `mine_partitions`, at one count for every length, raised if it is too low."""
     asked, budget = Thresholds.uniform(min_count, options.max_length), options.budget.given
     thresholds, tables = mine_within(partitions, asked, budget, code_of, fixed=True)
     if thresholds == asked:
@@ -104,7 +104,7 @@ def mine_partitions(partitions: Partitions, ledger: Ledger, code_of: Array) -> l
                     ledger.budget * 3 // 2
                 ):
                     for start, held in found.items():
-                        found[start] = [_meeting(table, ledger.thresholds) for table in held]
+                        found[start] = [rows_meeting(table, ledger.thresholds) for table in held]
 
     in_threads(work, range(threads))
     if ledger.gave_up:
@@ -112,17 +112,17 @@ def mine_partitions(partitions: Partitions, ledger: Ledger, code_of: Array) -> l
     by_length: dict[int, list[Table]] = {}
     for start in sorted(found, reverse=True):
         for table in found.pop(start):
-            if len(table := _meeting(table, ledger.thresholds)):
+            if len(table := rows_meeting(table, ledger.thresholds)):
                 by_length.setdefault(table.length, []).append(table)
-    return [_joined(by_length.pop(length)) for length in sorted(by_length)]
+    return [joined_tables(by_length.pop(length)) for length in sorted(by_length)]
 
 
-def _meeting(table: Table, thresholds: Thresholds) -> Table:
+def rows_meeting(table: Table, thresholds: Thresholds) -> Table:
     frequent = table.counts >= thresholds.min_count(table.length)
     return table if frequent.all() else table.take(frequent)
 
 
-def _joined(tables: list[Table]) -> Table:
+def joined_tables(tables: list[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     return Table(

@@ -1,9 +1,10 @@
 """The search for frequent itemsets, one partition at a time.
 
 Items are ranks here, 0 being the commonest. An item's partition holds the itemsets whose rarest
-item it is, so it needs only the commoner items of that item's baskets. Pairs are tallied in a
-dense scratch row. Longer itemsets are counted on a matrix of bits, with a column per item and a
-row per 64 baskets; each step deeper keeps only the frequent columns and the rows that are not 0.
+item it is, so it needs only the commoner items of that item's baskets. Itemsets are counted on
+a matrix of bits, with a column per item and a row per 64 baskets; each step deeper keeps only the
+frequent columns and the rows that are not 0. Where that matrix would be nearly empty, pairs and
+triples are tallied from the baskets instead.
 
 Indices are cast to unsigned where it matters: that spares numba's check for negative ones, which
 keeps loops from being vectorised.
@@ -21,6 +22,7 @@ from stream_rules.mining.records import Records
 
 _PREFETCH_DISTANCE = 12
 _TALLY_STEP_COST = 12  # in steps over the matrix, which run several at a time
+_BASKET_STEPS = 4  # what it costs to begin on a basket, in steps of a tally
 
 
 class Quota(NamedTuple):
@@ -40,11 +42,10 @@ class Scratch(NamedTuple):
 
     tallies: Array  # uint32 by rank
     picked: Array  # uint32; the items that were just found frequent
-    column_of: Array  # uint32 by rank
+    column_of: Array  # uint32 by rank; its column in the first matrix
     sums: Array  # int64 by column
-    local_rows: Array  # uint32; the partition's baskets as columns
-    local_starts: Array  # uint32; where each begins
-    local_places: Array  # uint32; the starts of those that hold one column
+    words: Array  # uint64 by rank; the row of the first matrix that is being made
+    places: Array  # uint32; where the baskets that hold one of its columns begin
     live_rows: Array  # uint32; the rows of a matrix in which one column is not 0
     columns: Array  # uint32 [depth, column]; ranks
     counts: Array  # uint32 [depth, column]
@@ -54,28 +55,48 @@ class Scratch(NamedTuple):
 
 @kernel
 def search(
-    first: int, last: int, max_length: int, lines: Lines, quota: Quota, work: Scratch, out: Records
+    first: int,
+    last: int,
+    max_length: int,
+    lines: Lines,
+    steps: Array,
+    quota: Quota,
+    work: Scratch,
+    out: Records,
 ) -> int:
     """Walk the partitions `first:last`, and return the number of records.
 
     If that is more than `out` holds, only the quota is right. Commoner items come first, so an
     itemset comes after its subsets, and the quota stops the walk before log2(budget) + 4 items.
     """
+    ranks, starts, all_places, _ = lines
     minimums, room, histogram, fixed = quota
-    picked, sums, columns, counts = work.picked, work.sums, work.columns, work.counts
-    matrices, frames, live_rows = work.matrices, work.frames, work.live_rows
+    tallies, picked, column_of, sums, words, held, live_rows, columns, counts, matrices, frames = (
+        work
+    )
     longer = len(minimums) - 1
-    size = live = local_size = np.int64(0)  # a literal would compile each helper twice
-    item, depth = first - 1, -1
+    size = live = width = column = basket_cost = np.int64(0)  # a literal compiles a helper twice
+    item, depth, places, on_bits = first - 1, -1, all_places, False
     while True:
         # Find the frequent extensions of the next itemset, which ends in `rank`.
+        child = depth + 1
         if depth < 0:
             item += 1
-            if item == last or lines.starts[item + 1] - lines.starts[item] < minimums[0]:
+            if item == last or starts[item + 1] - starts[item] < minimums[0]:
                 return size
-            rank, pool = item, 0
-            places = lines.places[lines.starts[item] : lines.starts[item + 1]]
-            found = _tally(lines.ranks, places, item, minimums[0], work.tallies, picked, counts[0])
+            rank, pool, places = item, 0, all_places[starts[item] : starts[item + 1]]
+            basket_cost = steps[item] // len(places) + _BASKET_STEPS
+            on_bits = max_length > 2 and item < 32 * basket_cost
+            if on_bits:
+                for place in range(item):
+                    picked[place] = place
+                width = item
+                live = _project(ranks, places, item, picked, width, words, matrices[0])
+                found = _count_columns(
+                    matrices[0], width, live, minimums[0], sums, picked, counts[0]
+                )
+            else:
+                found = _tally(ranks, places, item, minimums[0], tallies, picked, counts[0])
             for place in range(found):
                 columns[0, place] = picked[place]
         else:
@@ -84,7 +105,7 @@ def search(
             if column >= width:
                 depth -= 1
                 continue
-            count, minimum = counts[depth, column], minimums[longer]
+            count, minimum = np.int64(counts[depth, column]), minimums[longer]
             if count < minimum:
                 continue
             rank, pool = np.int64(columns[depth, column]), longer
@@ -92,13 +113,13 @@ def search(
             for row in range(height):
                 live_rows[uint64(live)] = row
                 live += matrices[depth, uint64(row * width + column)] != 0
-            baskets = lines.starts[item + 1] - lines.starts[item]
-            if depth == 0 and _TALLY_STEP_COST * count * (local_size / baskets + 4) < (
-                (live + 2) * column
-            ):
-                found = _extend_sparse(width, column, live, minimum, work)
+            if depth == 0 and _TALLY_STEP_COST * count * basket_cost < (live + 2) * column:
+                _list_baskets(matrices[0], width, column, live_rows, live, places, held)
+                found = _tally(ranks, held[:count], rank, minimum, tallies, picked, counts[1])
+                for place in range(found):
+                    picked[place] = column_of[picked[place]]
             else:
-                found = _extend_dense(
+                found = _extend(
                     matrices[depth],
                     width,
                     column,
@@ -107,14 +128,13 @@ def search(
                     minimum,
                     sums,
                     picked,
-                    counts[depth + 1],
+                    counts[child],
                 )
             for place in range(found):
-                columns[depth + 1, place] = columns[depth, picked[place]]
+                columns[child, uint64(place)] = columns[depth, picked[uint64(place)]]
         if found == 0:
             continue
 
-        child = depth + 1
         if size + 1 + found <= len(out.counts):
             out.lengths[size], out.ranks[size], out.counts[size] = child + 1, rank, 0
             for place in range(found):
@@ -123,7 +143,7 @@ def search(
                 out.ranks[record] = columns[child, place]
                 out.counts[record] = counts[child, place]
             if child == 0 and len(out.weights):
-                _weigh(lines, item, found, work, out.weights[size + 1 :])
+                _weigh(lines, item, picked, found, sums, out.weights[size + 1 :])
         size += 1 + found
 
         for place in range(found):
@@ -136,20 +156,29 @@ def search(
                 room[raised] += histogram[raised, minimums[raised]]
                 minimums[raised] += 1
 
-        if found < 2 or child + 3 > max_length:
+        # Make the matrix of the extensions that can be in a longer itemset.
+        if child + 3 > max_length:
             continue
-        if child == 0:
-            local_size = _project(lines, item, found, minimums[longer], work)
-        else:
-            width, column = frames[depth, 0], frames[depth, 2]
+        kept = np.int64(0)
+        for place in range(found):
+            at = uint64(kept)
+            picked[at], columns[child, at] = picked[place], columns[child, place]
+            counts[child, at] = counts[child, place]
+            kept += counts[child, at] >= minimums[longer]
+        if kept < 2:
+            continue
+        if child > 0 or on_bits:
+            source, target = matrices[max(depth, 0)], matrices[child]
             for place in range(live):
-                start = live_rows[place] * width
-                mask = matrices[depth, uint64(start + column)]
-                for kept in range(found):
-                    word = matrices[depth, uint64(start + picked[kept])]
-                    matrices[child, uint64(place * found + kept)] = word & mask
-            frames[child, 0], frames[child, 1] = found, live
-        frames[child, 2] = 0
+                start = uint64(np.int64(live_rows[place] if child else place) * width)
+                mask = source[start + uint64(column)] if child else ~uint64(0)
+                for each in range(kept):
+                    target[uint64(place * kept + each)] = source[start + picked[each]] & mask
+        else:
+            live = _project(ranks, places, item, picked, kept, words, matrices[0])
+        for place in range(0 if child else kept):
+            column_of[picked[place]] = place
+        frames[child, 0], frames[child, 1], frames[child, 2] = kept, live, 0
         depth = child
 
 
@@ -204,62 +233,54 @@ def _tally(
 
 
 @kernel
-def _weigh(lines: Lines, item: int, found: int, work: Scratch, weights: Array) -> None:
+def _weigh(lines: Lines, item: int, picked: Array, found: int, sums: Array, weights: Array) -> None:
     """The weights of the pairs of `item` with the picked items."""
-    sums = work.sums
     for place in range(found):
-        sums[work.picked[place]] = 0
+        sums[picked[place]] = 0
     for basket in range(lines.starts[item], lines.starts[item + 1]):
         line, weight = uint64(lines.places[basket]), lines.weights[basket]
         while lines.ranks[line] != item:
-            other = lines.ranks[line]
-            sums[other] += weight
+            sums[lines.ranks[line]] += weight
             line += uint64(1)
     for place in range(found):
-        weights[place] = sums[work.picked[place]]
+        weights[place] = sums[picked[place]]
 
 
 @kernel
-def _project(lines: Lines, item: int, found: int, minimum: int, work: Scratch) -> int:
-    """Lay the item's baskets out as the first matrix and as local rows; return the rows' size."""
-    columns, counts, matrix = work.columns[0], work.counts[0], work.matrices[0]
-    kept, column_of, local_rows = work.tallies, work.column_of, work.local_rows
-    width = 0
-    for place in range(found):
-        if counts[place] >= minimum:
-            columns[width], counts[width] = columns[place], counts[place]
-            column_of[columns[width]] = width
-            kept[columns[width]] = 1
-            width += 1
-    baskets = size = 0
-    for basket in range(lines.starts[item], lines.starts[item + 1] if width > 1 else 0):
-        line, start = uint64(lines.places[uint64(basket)]), size
-        while lines.ranks[line] != item:
-            other = lines.ranks[line]
-            local_rows[uint64(size)] = column_of[other]
-            size += np.int64(kept[other])
-            line += uint64(1)
-        work.local_starts[uint64(baskets)] = start
-        useful = size - start > 1  # else the basket is in no triple
-        baskets += useful
-        size = size if useful else start
-    work.local_starts[baskets] = size
-    for place in range(width):
-        kept[columns[place]] = 0
-
-    height = (baskets + 63) >> 6
-    for cell in range(width * height):
-        matrix[cell] = 0
-    for basket in range(baskets):
-        row, bit = uint64((basket >> 6) * width), uint64(1) << uint64(basket & 63)
-        for line in range(work.local_starts[basket], work.local_starts[basket + 1]):
-            matrix[row + local_rows[uint64(line)]] |= bit
-    work.frames[0, 0], work.frames[0, 1] = width, height
-    return size
+def _project(
+    ranks: Array, places: Array, item: int, picked: Array, width: int, words: Array, matrix: Array
+) -> int:
+    """Lay the baskets at `places` out as a matrix of the picked items, and return its height."""
+    for column in range(width):
+        words[picked[column]] = 0
+    height = (len(places) + 63) >> 6
+    for row in range(height):
+        for basket in range(64 * row, min(64 * row + 64, len(places))):
+            prefetch(ranks, places[uint64(min(basket + _PREFETCH_DISTANCE, len(places) - 1))])
+            line, bit = uint64(places[uint64(basket)]), uint64(1) << uint64(basket & 63)
+            while ranks[line] != item:
+                words[ranks[line]] |= bit
+                line += uint64(1)
+        for column in range(width):
+            matrix[uint64(row * width + column)], words[picked[column]] = words[picked[column]], 0
+    return height
 
 
 @kernel
-def _extend_dense(
+def _count_columns(
+    matrix: Array, width: int, height: int, minimum: int, sums: Array, picked: Array, counts: Array
+) -> int:
+    """Pick the columns that hold `minimum` bits."""
+    for column in range(width):
+        sums[column] = 0
+    for row in range(height):
+        for column in range(width):
+            sums[column] += count_bits(matrix[uint64(row * width) + uint64(column)])
+    return _pick(sums, width, minimum, picked, counts)
+
+
+@kernel
+def _extend(
     matrix: Array,
     width: int,
     column: int,
@@ -274,30 +295,32 @@ def _extend_dense(
     for other in range(column):
         sums[other] = 0
     for place in range(live):
-        start = uint64(live_rows[place] * width)
+        start = uint64(np.int64(live_rows[place]) * width)
         mask = matrix[start + uint64(column)]
         for other in range(column):
             sums[other] += count_bits(matrix[start + uint64(other)] & mask)
+    return _pick(sums, column, minimum, picked, counts)
+
+
+@kernel
+def _pick(sums: Array, width: int, minimum: int, picked: Array, counts: Array) -> int:
     found = 0
-    for other in range(column):
-        picked[uint64(found)], counts[uint64(found)] = other, sums[other]
-        found += sums[other] >= minimum
+    for column in range(width):
+        picked[uint64(found)], counts[uint64(found)] = column, sums[column]
+        found += sums[column] >= minimum
     return found
 
 
 @kernel
-def _extend_sparse(width: int, column: int, live: int, minimum: int, work: Scratch) -> int:
-    """As `_extend_dense` on the first matrix, by reading the few baskets that hold the column."""
+def _list_baskets(
+    matrix: Array, width: int, column: int, live_rows: Array, live: int, places: Array, held: Array
+) -> None:
+    """Copy to `held` the places of the baskets that have a bit in the first matrix's column."""
     size = 0
     for place in range(live):
-        row = work.live_rows[place]
-        bits = work.matrices[0, row * width + column]
+        row = np.int64(live_rows[place])
+        bits = matrix[row * width + column]
         while bits:
             rest = bits & (bits - uint64(1))
-            basket = 64 * row + count_bits((bits ^ rest) - uint64(1))
-            work.local_places[size] = work.local_starts[basket]
+            held[size] = places[64 * row + count_bits((bits ^ rest) - uint64(1))]
             size, bits = size + 1, rest
-    places = work.local_places[:size]
-    return _tally(
-        work.local_rows, places, column, minimum, work.tallies, work.picked, work.counts[1]
-    )

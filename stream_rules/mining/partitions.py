@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.base.jit import Kernel
 from stream_rules.mining.kernels import Quota, Scratch, search
 from stream_rules.mining.lines import Lines, fill_lines
 from stream_rules.mining.records import Records, count_lengths, unfold
@@ -59,8 +60,10 @@ class Partitions:
     def highest_count(self) -> int:
         return int(self.counts[0]) if len(self.counts) else 0
 
-    def most_itemsets(self, max_length: int) -> int:
-        """The baskets' subsets, repeats included: a bound on the search's work."""
+    def most_work(self, max_length: int) -> int:
+        """A bound on the search's steps, worked out only if it may be within `plain_steps`."""
+        if (pairs := int(self.steps.sum())) > Kernel.plain_steps:
+            return pairs
         return sum(
             int(self.size_counts[size]) * math.comb(size, length)
             for size in np.flatnonzero(self.size_counts).tolist()
@@ -92,9 +95,8 @@ class Miner:
             picked=np.empty(items, np.uint32),
             column_of=np.empty(items, np.uint32),
             sums=np.empty(items, np.int64),
-            local_rows=np.empty(steps.max() + 1, np.uint32),
-            local_starts=np.empty(baskets, np.uint32),
-            local_places=np.empty(baskets, np.uint32),
+            words=np.zeros(items, np.uint64),
+            places=np.empty(baskets, np.uint32),
             live_rows=np.empty(baskets // 64 + 2, np.uint32),
             columns=np.empty((self._max_length, items), np.uint32),
             counts=np.empty((self._max_length, items), np.uint32),
@@ -103,13 +105,13 @@ class Miner:
         )
         self._records = self._allocate(min(_FIRST_RECORDS, 4 * int(steps.sum()) + 4096))
         self._size = 0
-        self._search = search.sized(partitions.most_itemsets(self._max_length))
+        self._search = search.sized(partitions.most_work(self._max_length))
 
     def search(self, run: range, quota: Quota) -> None:
         """Find the run's itemsets and add them to `quota`, whose minimums may rise."""
-        lines = self._partitions.lines
+        lines, steps = self._partitions.lines, self._partitions.steps
         self._size = self._search(
-            run.start, run.stop, self._max_length, lines, quota, self._work, self._records
+            run.start, run.stop, self._max_length, lines, steps, quota, self._work, self._records
         )
 
     def tables(self, run: range, quota: Quota, code_of: Array) -> list[Table]:
