@@ -169,7 +169,8 @@ class _Frame:
         else:
             item = self._place(reading.item_column)
         order = names.find(["" if at == item else key for at, key in enumerate(keys)], names.ORDER)
-        if reading.item_column is None and (ticks := self._ticks(baskets or [order])):
+        is_lines = reading.item_column or (item is not None and (baskets or order is not None))
+        if not is_lines and (ticks := self._ticks(baskets or [order])):
             return tables.code_one_hot(ticks)
         if item is None:
             return None

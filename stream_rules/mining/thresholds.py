@@ -28,14 +28,18 @@ class MiningOptions:
     budget: Budget = Budget()
 
     def __post_init__(self) -> None:
-        if self.min_support is not None and not 0 < self.min_support <= 1:
+        if self.min_support is not None and not (
+            is_number(self.min_support) and 0 < self.min_support <= 1
+        ):
             raise BadInput(
                 f"the minimum support is a share of baskets above 0 and up to 1, such as 0.01, "
-                f"not {self.min_support}; for a number of baskets, give a minimum count"
+                f"not {self.min_support!r}; for a number of baskets, give a minimum count"
             )
         for name, value in (("minimum count", self.min_count), ("maximum length", self.max_length)):
-            if value is not None and not (1 <= value < 2**31 and value == int(value)):
-                raise BadInput(f"the {name} is a whole number from 1, not {value}")
+            if value is not None and not (
+                is_number(value) and 1 <= value < 2**31 and value == int(value)
+            ):
+                raise BadInput(f"the {name} is a whole number from 1, not {value!r}")
 
     def given_count(self, baskets: int) -> int | None:
         """The count that the user's thresholds come to in so many baskets, if any were given."""
@@ -63,6 +67,10 @@ class Thresholds:
 
     def allows(self, length: int) -> bool:
         return self.max_length is None or length <= self.max_length
+
+
+def is_number(value: object) -> bool:
+    return hasattr(value, "__float__") and not isinstance(value, bool | str)
 
 
 def as_fraction(number: float) -> Fraction:

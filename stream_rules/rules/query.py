@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Literal, cast, get_args
 
 from stream_rules.base.errors import BadInput
-from stream_rules.mining.thresholds import as_fraction
+from stream_rules.mining.thresholds import as_fraction, is_number
 
 Measure = Literal[
     "count",
@@ -123,12 +123,12 @@ class RuleQuery:
 
     def _check_numbers(self) -> None:
         for name, share in (("confidence", self.min_confidence), ("support", self.min_support)):
-            if share is not None and not (_is_number(share) and 0 <= share <= 1):
+            if share is not None and not (is_number(share) and 0 <= share <= 1):
                 raise BadInput(
                     f"the minimum {name} is a share from 0 to 1, such as 0.05, not {share!r}"
                 )
         lift = self.min_lift
-        if lift is not None and not (_is_number(lift) and 0 <= lift < math.inf):
+        if lift is not None and not (is_number(lift) and 0 <= lift < math.inf):
             raise BadInput(f"the minimum lift is a number from 0, such as 1.5, not {lift!r}")
         for field, name, lowest in (
             ("min_count", "minimum count", 0),
@@ -146,10 +146,6 @@ class RuleQuery:
 
 
 def whole_number(name: str, value: float, lowest: int) -> int:
-    if not (_is_number(value) and lowest <= value < 2**63 and value == int(value)):
+    if not (is_number(value) and lowest <= value < 2**63 and value == int(value)):
         raise BadInput(f"the {name} is a whole number from {lowest}, not {value!r}")
     return int(value)
-
-
-def _is_number(value: object) -> bool:
-    return hasattr(value, "__float__") and not isinstance(value, bool | str)
