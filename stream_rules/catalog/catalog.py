@@ -18,6 +18,7 @@ _INDEX_SOURCES = {
     "pins": {"parent", "ignored", "pin"},
     "hidden_rules": {"parent", "ignored", "hidden_rule"},
 }
+_SHOWN_FIELDS = ("name", "image", "url", "price")
 
 
 class Card(msgspec.Struct, frozen=True, gc=False):
@@ -28,6 +29,7 @@ class Card(msgspec.Struct, frozen=True, gc=False):
     image: str | None
     url: str | None
     price: float | None
+    variants: Sequence[str]
 
 
 class Catalog:
@@ -35,7 +37,7 @@ class Catalog:
 
     def __init__(self, sections: Sections | None = None) -> None:
         self._sections: Sections = sections or {section: {} for section in SECTIONS}
-        self._cards: dict[str, Card | None] = {}
+        self.cards: dict[str, Card] = {}  # those made so far, for lookups to read directly
 
     def __bool__(self) -> bool:
         return any(self._sections.values())
@@ -111,14 +113,13 @@ class Catalog:
 
     def card(self, item: str) -> Card | None:
         """None for an item that must not be shown: hidden, ignored or out of stock."""
-        if item not in self._cards:
-            product = self.item_map.target(item)
-            self._cards[item] = (
-                Card(product, *(self._detail(name, item) for name in Card.__struct_fields__[1:]))
-                if product is not None and self._is_on_offer(item, product)
-                else None
-            )
-        return self._cards[item]
+        product = self.item_map.target(item)
+        if product is None or not self._is_on_offer(item, product):
+            return None
+        name, image, url, price = (self._detail(field, item) for field in _SHOWN_FIELDS)
+        variants = self.item_map.sources.get(item, ())
+        card = self.cards[item] = Card(product, name, image, url, price, variants)
+        return card
 
     @cached_property
     def pins(self) -> Mapping[str, list[tuple[int, str]]]:
@@ -152,7 +153,7 @@ class Catalog:
         return members
 
     def product_of(self, item: str) -> str:
-        return self.item_map.target(item) or item
+        return self.item_map.moved.get(item) or item
 
     def _detail(self, field: str, item: str) -> Any:
         """A variant borrows what it lacks from its product, and a product from its variants."""

@@ -3,13 +3,18 @@
 import numpy as np
 
 from stream_rules.base.arrays import Array
-from stream_rules.base.jit import kernel
+from stream_rules.base.jit import kernel, prefetch
 from stream_rules.mining.counts import Level
 
-# Columns of a citation. SECOND is -1 for a rule with one item on the left; COUNT is 0 for no rule.
-FIRST, SECOND, COUNT, ANTECEDENT_COUNT, ITEM_COUNT = range(5)
+# Rows of the citations. SECOND is -1 for a rule with one item on the left; COUNT is 0 for no rule.
+ITEM_COUNT, FIRST, SECOND, COUNT, ANTECEDENT_COUNT = range(5)
+
+# Columns of a search: the itemset's first item, its second and last packed, and what it is for.
+_HEAD, _REST, _FOUND, _LOW, _HIGH, _ROW, _ONE, _OTHER = range(8)
+_BATCH = 64
 
 Searchable = tuple[Array, Array, Array, Array, Array, Array]
+Limits = tuple[int, int, float, float, bool]
 
 
 def searchable(level: Level) -> Searchable:
@@ -19,89 +24,125 @@ def searchable(level: Level) -> Searchable:
 
 
 @kernel
-def cart_pair_counts(cart: Array, pairs: Searchable) -> Array:
-    """The symmetric matrix of the counts of the cart's own pairs, with 0 on its diagonal."""
-    together = np.empty((len(cart), len(cart)), np.int64)
-    for one in range(len(cart)):
-        together[one, one] = 0
-        for other in range(one):
-            count = _count(pairs, cart[one], cart[other], np.int64(-1))
-            together[one, other] = together[other, one] = count
-    return together
-
-
-@kernel
 def citations(
     cart: Array,
-    together: Array,
     items: Array,
-    levels: tuple[Searchable, Searchable],
+    together: Array,
+    pairs: Searchable,
+    triples: Searchable,
     item_counts: Array,
-    limits: tuple[int, int, float, float, bool],
+    limits: Limits,
 ) -> Array:
     """For each item, the most confident rule from one or two cart items that is within `limits`.
 
     These are: the baskets, a triple's minimum count, the minimum lift and confidence, and whether
     any rule from two items beats those from one. Ties go to the higher count, then by cart order.
+    `together` is as `ranking.best_items` returns it; what is unknown there is looked up.
     """
-    pairs, triples = levels
-    baskets, min_count, min_lift, min_confidence, prefer_longer = limits
-    cited = np.empty((len(items), 5), np.int64)
-    with_item = np.empty(len(cart), np.int64)
-    for row in range(len(items)):
-        item = items[row]
-        first, second, best, best_of = -1, -1, 0, 1
-        for length in range(1, 3):
-            to_beat, to_beat_of = (0, 1) if prefer_longer else (best, best_of)
-            for one in range(len(cart)):
-                if length == 1:
-                    with_item[one] = _count(pairs, cart[one], item, np.int64(-1))
-                elif with_item[one] < min_count:
-                    continue
-                for other in range(one + length - 1, one + 1 if length == 1 else len(cart)):
-                    count, of = with_item[one], item_counts[cart[one]]
-                    if length == 2:
-                        of = together[one, other]
-                        at_most = min(count, with_item[other], of)
-                        if at_most < min_count or at_most * to_beat_of < to_beat * of:
-                            continue
-                        count = _count(triples, cart[one], cart[other], item)
-                    lead = count * to_beat_of - to_beat * of
-                    if (
-                        (lead > 0 or (lead == 0 and count > to_beat))
-                        and count * baskets > of * item_counts[item]
-                        and count * baskets / (of * item_counts[item]) >= min_lift
-                        and count / of >= min_confidence
-                    ):
-                        first, second = cart[one], cart[other] if length == 2 else -1
-                        best = to_beat = count
-                        best_of = to_beat_of = of
-        cited[row, FIRST], cited[row, SECOND] = first, second
-        cited[row, COUNT], cited[row, ANTECEDENT_COUNT] = best, best_of
-        cited[row, ITEM_COUNT] = item_counts[item]
+    min_count, prefer_longer, size = limits[1], limits[4], len(cart)
+    searches, waiting = np.empty((_BATCH, 8), np.int64), np.int64(0)
+    for row in range(len(together)):
+        item = cart[row] if row < size else items[row - size]
+        for one in range(min(row, size)):
+            if together[row, one] < 0 and item != cart[one]:
+                _ask(searches[waiting], item, cart[one], max(item, cart[one]), row, one, one)
+                waiting += 1
+            is_last = row == len(together) - 1 and one == min(row, size) - 1
+            if waiting == _BATCH or (waiting and is_last):
+                _search(pairs, searches, waiting)
+                for search in searches[:waiting]:
+                    together[search[_ROW], search[_ONE]] = search[_FOUND]
+                waiting = np.int64(0)
+
+    cited = np.empty((5, len(items)), np.int64)
+    for place in range(len(items)):
+        cited[ITEM_COUNT, place] = item_counts[items[place]]
+        cited[FIRST, place] = cited[SECOND, place] = -1
+        cited[COUNT, place], cited[ANTECEDENT_COUNT, place] = 0, 1
+        for one in range(size):
+            count, of = together[size + place, one], item_counts[cart[one]]
+            if _is_better(count, of, cited, place, np.bool_(False), limits):
+                cited[FIRST, place], cited[COUNT, place] = cart[one], count
+                cited[ANTECEDENT_COUNT, place] = of
+
+    for one in range(size):
+        for other in range(one + 1, size):
+            of = together[other, one]
+            for place in range(len(items) if of >= min_count else 0):
+                at_most = min(together[size + place, one], together[size + place, other], of)
+                afresh = prefer_longer and cited[SECOND, place] < 0
+                if at_most >= min_count and _is_better(at_most, of, cited, place, afresh, limits):
+                    _ask(searches[waiting], items[place], cart[one], cart[other], place, one, other)
+                    waiting += 1
+                    if waiting == _BATCH:
+                        _cite_triples(searches, waiting, triples, cart, together, cited, limits)
+                        waiting = np.int64(0)
+    _cite_triples(searches, waiting, triples, cart, together, cited, limits)
     return cited
 
 
 @kernel
-def _count(level: Searchable, one: int, other: int, third: int) -> int:
-    """The count of a triple in any order, or of a pair if `third` is -1; 0 if it is not held."""
-    first, second = min(one, other), max(one, other)
-    last = second
-    if third >= 0:
-        first, second, last = min(first, third), max(first, min(second, third)), max(second, third)
-    for layer in range(2):
-        items = level[3] if layer else level[0]
-        starts = level[4] if layer else level[1]
-        counts = level[5] if layer else level[2]
-        if first + 1 < len(starts):
-            low, high, wanted = starts[first], starts[first + 1], second << 32 | last
-            while low < high:
-                middle = (low + high) >> 1
-                found = np.int64(items[middle, 1]) << 32 | items[middle, items.shape[1] - 1]
-                if found == wanted:
-                    return np.int64(counts[middle])  # type: ignore[return-value]
-                if found < wanted:
-                    low = middle + 1
-                else:
-                    high = middle
-    return 0
+def _cite_triples(
+    searches: Array,
+    total: int,
+    triples: Searchable,
+    cart: Array,
+    together: Array,
+    cited: Array,
+    limits: Limits,
+) -> None:
+    _search(triples, searches, total)
+    for search in searches[:total]:
+        place, count, of = search[_ROW], search[_FOUND], together[search[_OTHER], search[_ONE]]
+        if _is_better(count, of, cited, place, limits[4] and cited[SECOND, place] < 0, limits):
+            cited[FIRST, place], cited[SECOND, place] = cart[search[_ONE]], cart[search[_OTHER]]
+            cited[COUNT, place], cited[ANTECEDENT_COUNT, place] = count, of
+
+
+@kernel
+def _is_better(count: int, of: int, cited: Array, place: int, afresh: bool, limits: Limits) -> bool:
+    """Whether a rule is within the limits and, unless `afresh`, beats the one cited so far."""
+    baskets, _, min_lift, min_confidence, _ = limits
+    lead = count * cited[ANTECEDENT_COUNT, place] - cited[COUNT, place] * of
+    by_chance = of * cited[ITEM_COUNT, place]
+    return bool(
+        (afresh or lead > 0 or (lead == 0 and count > cited[COUNT, place]))
+        and count * baskets > by_chance
+        and count * baskets / by_chance >= min_lift
+        and count / of >= min_confidence
+    )
+
+
+@kernel
+def _ask(search: Array, a: int, b: int, c: int, row: int, one: int, other: int) -> None:
+    """Set up the search for a triple in any order, or for a pair with its higher item twice."""
+    head, last = min(a, b, c), max(a, b, c)
+    search[_HEAD], search[_REST], search[_FOUND] = head, (a + b + c - head - last) << 32 | last, -1
+    search[_ROW], search[_ONE], search[_OTHER] = row, one, other
+
+
+@kernel
+def _search(level: Searchable, searches: Array, total: int) -> None:
+    """Find the counts, or 0. The binary searches take turns, so that their cache misses overlap."""
+    for items, starts, counts in (level[:3], level[3:]):
+        length, flat = items.shape[1], items.reshape(-1)
+        for turn in range(total):
+            head = searches[turn, _HEAD]
+            is_open = searches[turn, _FOUND] < 0 and head + 1 < len(starts)
+            searches[turn, _LOW] = starts[head] if is_open else 0
+            searches[turn, _HIGH] = starts[head + 1] if is_open else 0
+        searching = True
+        while searching:
+            searching = False
+            for turn in range(total):
+                low, high, rest = searches[turn, _LOW], searches[turn, _HIGH], searches[turn, _REST]
+                if low < high:
+                    middle = (low + high) >> 1
+                    met = items[middle, 1] << 32 | items[middle, length - 1]
+                    if met == rest:
+                        searches[turn, _FOUND] = counts[middle]
+                    low, high = middle + 1 if met <= rest else low, middle if met >= rest else high
+                    searches[turn, _LOW], searches[turn, _HIGH], searching = low, high, True
+                    prefetch(flat, ((low + high) >> 1) * length)
+    for turn in range(total):
+        searches[turn, _FOUND] = max(searches[turn, _FOUND], 0)

@@ -1,7 +1,6 @@
 """Recommendations and bundles from one generation's counts and catalogue."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
 
 import numpy as np
 
@@ -40,30 +39,28 @@ class Lookup:
     def warm(self) -> None:
         """Build indexes and compile kernels now, so that no request waits for them."""
         self._ranker.warm()
-        triples, catalog = self._counts.level(3), self._catalog
-        _ = triples.base.containing, triples.recent.containing
-        _ = catalog.item_map.sources, catalog.category_members
+        _ = self._counts.level(3).base.containing
+        _ = self._catalog.item_map.sources, self._catalog.category_members
 
     def recommend(self, query: CartQuery) -> Answer:
         """Pins, then the cart's rules or else its categories', with best sellers if `fill`."""
-        shelf = Shelf(self._catalog, self._names, query.items, query.exclude)
-        cart = self._codes(query.items)
-        voters = self._ranker.voters_among(cart)
-        stand_ins = [] if voters else self._stand_ins(query.items)
+        catalog, ranker = self._catalog, self._ranker
+        shelf = Shelf(catalog, self._names, query.items, query.exclude)
+        cart, stand_ins = self._codes(query.items), []
+        if catalog.category_members and not ranker.has_rules(cart):
+            stand_ins = self._stand_ins(query.items)
         among = None if query.category is None else self._counted_in(query.category)
-        candidates = self._ranker.ranked(voters or stand_ins, query, among)
-        if pins := self._pins(shelf.asked, query.category):
-            candidates = chain(pins, candidates)
+        pins = self._pins(shelf.asked, query.category) if catalog.pins else []
         by_product: dict[str, Recommendation] = {}
-        for candidate in candidates:
-            if (product := shelf.dress(candidate)) and product not in by_product:
-                by_product[product] = candidate
-                if len(by_product) == query.limit:
+        if not (pins and shelf.stock(by_product, pins, query.limit)):
+            for found in ranker.rounds(stand_ins or cart, query, among, borrowed=bool(stand_ins)):
+                if shelf.stock(by_product, found, query.limit):
                     break
-        shown = list(by_product.values())
+        if not (shown := list(by_product.values())):
+            return Answer(shown, self._why_empty(query, cart, ranker.has_rules(stand_ins or cart)))
         if pins or stand_ins:
             _relabel(shown, borrowed=bool(stand_ins))
-        return Answer(shown, None if shown else self._why_empty(query, cart, voters or stand_ins))
+        return Answer(shown)
 
     def bundles(self, item: str, limit: int = 10, exclude: Iterable[str] = ()) -> BundleAnswer:
         """Pairs of items that are bought together with this one, commonest first."""
@@ -71,16 +68,16 @@ class Lookup:
         shelf = Shelf(self._catalog, self._names, query.items, query.exclude)
         cart = self._codes(query.items)
         if not cart:
-            return BundleAnswer([], self._why_empty(query, cart, []))
+            return BundleAnswer([], self._why_empty(query, cart, has_rules=False))
         item_count = int(self._counts.item_counts[cart[0]])
-        by_products: dict[frozenset[str | None], Bundle] = {}
+        by_products: dict[frozenset[str], Bundle] = {}
         reason = "no frequent triple with this item has a lift above 1"
         for *pair, count, lift in bundles_with(cart[0], self._counts, self._vocabulary.ids):
             reason = _ALL_FILTERED
-            items = [BundleItem(str(one), "") for one in pair]
-            products = frozenset(map(shelf.dress, items))
-            if len(products) == 2 and None not in products and products not in by_products:
-                by_products[products] = Bundle(items, count, item_count, count / item_count, lift)
+            shown: dict[str, BundleItem] = {}
+            if shelf.stock(shown, [BundleItem(str(one), str(one)) for one in pair], 2):
+                bundle = Bundle(list(shown.values()), count, item_count, count / item_count, lift)
+                by_products.setdefault(frozenset(shown), bundle)
                 if len(by_products) == limit:
                     break
         return BundleAnswer(list(by_products.values()), None if by_products else reason)
@@ -98,7 +95,7 @@ class Lookup:
                     }
                 )
             )
-        return [code for item in items if (code := self._code(item)) is not None]
+        return [code for code in map(self._code, items) if code is not None]
 
     def _code(self, item: str) -> int | None:
         code, counts = self._vocabulary.code_of.get(item), self._counts.item_counts
@@ -106,8 +103,6 @@ class Lookup:
 
     def _pins(self, products: set[str], category: str | None) -> list[Recommendation]:
         catalog = self._catalog
-        if not catalog.pins:
-            return []
         pins = sorted(pin for product in products for pin in catalog.pins.get(product, ()))
         return [
             Recommendation(item, item, 0.0, "pinned")
@@ -119,21 +114,19 @@ class Lookup:
         """The codes of the category's items that are in some basket."""
         members = self._catalog.category_members.get(category)
         if members is None:
-            return np.empty(0, np.int32)
+            return np.empty(0, np.int64)
         if category not in self._members:
             codes, counts = self._vocabulary.find(members), self._counts.item_counts
             codes = codes[(codes >= 0) & (codes < len(counts))]
-            self._members[category] = codes[counts[codes] > 0]
+            self._members[category] = codes[counts[codes] > 0].astype(np.int64)
         return self._members[category]
 
     def _stand_ins(self, items: tuple[str, ...]) -> list[int]:
         """For items without rules: best sellers with rules, of the narrowest category with any."""
-        if not self._catalog.category_members:
-            return []
         stand_ins: set[int] = set()
         for path in {tuple(self._catalog.categories_of(item)) for item in items}:
             stand_ins.update(next(filter(None, self._best_sellers_along(path)), ()))
-        return self._ranker.voters_among(sorted(stand_ins, key=self._vocabulary.ids.__getitem__))
+        return sorted(stand_ins, key=self._vocabulary.ids.__getitem__)
 
     def _best_sellers_along(self, path: tuple[str, ...]) -> Iterator[list[int]]:
         ids, item_counts = self._vocabulary.ids, self._counts.item_counts
@@ -143,14 +136,14 @@ class Lookup:
                 cutoff = np.partition(item_counts[codes], -STAND_INS)[-STAND_INS]
                 codes = codes[item_counts[codes] >= cutoff]
             best = sorted(codes.tolist(), key=lambda code: (-item_counts[code], ids[code]))
-            yield self._ranker.voters_among(best[:STAND_INS])
+            yield [code for code in best[:STAND_INS] if self._ranker.has_rules([code])]
 
-    def _why_empty(self, query: CartQuery, cart: list[int], voters: list[int]) -> str:
+    def _why_empty(self, query: CartQuery, cart: list[int], has_rules: bool) -> str:
         if not self._counts.baskets:
             return "the window holds no baskets yet"
         if query.category is not None and query.category not in self._catalog.category_members:
             return "the catalogue has no such category"
-        if voters or query.fill:
+        if has_rules or query.fill:
             return _ALL_FILTERED
         if not query.items:
             return "no item was given; with fill, an empty cart gets the best sellers"

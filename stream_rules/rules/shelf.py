@@ -1,9 +1,12 @@
 """What may be shown for one cart, and how."""
 
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from stream_rules.catalog.catalog import Catalog
 from stream_rules.rules.cart import BundleItem, Recommendation
+
+Shown = TypeVar("Shown", Recommendation, BundleItem)
 
 
 class Shelf:
@@ -14,26 +17,27 @@ class Shelf:
         catalog: Catalog,
         names: Mapping[str, str],
         cart: Iterable[str],
-        exclude: Iterable[str],
+        exclude: tuple[str, ...],
     ) -> None:
         self._catalog, self._names = catalog, names
-        self.asked = set(map(catalog.product_of, cart))
-        self._barred = self.asked.union(map(catalog.product_of, exclude))
-        for product in self.asked.intersection(catalog.hidden_rules):
-            self._barred |= catalog.hidden_rules[product]
+        self.asked = self._barred = set(map(catalog.product_of, cart))
+        if exclude or catalog.hidden_rules:
+            hidden = (catalog.hidden_rules.get(product, ()) for product in self.asked)
+            self._barred = self.asked.union(map(catalog.product_of, exclude), *hidden)
 
-    def dress(self, shown: Recommendation | BundleItem) -> str | None:
-        """Fill in the item's details and return its product, or None if it may not be shown."""
-        card = self._catalog.card(shown.item)
-        if card is None or card.product in self._barred:
-            return None
-        shown.name = card.name or self._names.get(shown.item) or self._variant_name(shown.item)
-        shown.image, shown.url, shown.price = card.image, card.url, card.price
-        return card.product
-
-    def _variant_name(self, item: str) -> str:
-        """Orders name what was sold, which is never the parent."""
-        for variant in self._catalog.item_map.sources.get(item, ()):
-            if name := self._names.get(variant):
-                return name
-        return item
+    def stock(self, shown: dict[str, Shown], candidates: Iterable[Shown], limit: int) -> bool:
+        """Add those that may be shown, one per product, with their details. True once full."""
+        cards, barred, names = self._catalog.cards, self._barred, self._names
+        for one in candidates:
+            card = cards.get(one.item) or self._catalog.card(one.item)
+            if card is None or (product := card.product) in barred or product in shown:
+                continue
+            shown[product] = one
+            one.image, one.url, one.price = card.image, card.url, card.price
+            if name := card.name or names.get(one.item):
+                one.name = name
+            elif card.variants:  # orders name what was sold, which is never the parent
+                one.name = next(filter(None, map(names.get, card.variants)), one.name)
+            if len(shown) == limit:
+                return True
+        return False

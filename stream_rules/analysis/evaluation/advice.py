@@ -75,9 +75,7 @@ def on_refresh(refreshes: Mapping[str, Outcomes]) -> list[str]:
 
 
 def on_windows(windows: Mapping[str, Outcomes], current: str) -> list[str]:
-    leads = {
-        name: Lead.of(one, windows[current]) for name, one in windows.items() if name != current
-    }
+    leads = {name: Lead.of(windows[name], windows[current]) for name in windows if name != current}
     if not leads:
         return []
     if better := [name for name, lead in leads.items() if lead.is_clear]:

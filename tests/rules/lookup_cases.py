@@ -1,0 +1,58 @@
+"""Small shops, and lookups on them."""
+
+import random
+
+import numpy as np
+
+from stream_rules.base.baskets import Baskets
+from stream_rules.base.vocabulary import Vocabulary
+from stream_rules.catalog.catalog import Catalog
+from stream_rules.mining.apriori import count_itemsets
+from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.rules.cart import CartQuery
+from stream_rules.rules.lookup import Lookup
+
+
+def themed_baskets(seed, total, items, largest):
+    """Simulated: most of a basket comes from one stretch of the items, the rest by popularity."""
+    draw, ids = random.Random(seed), [f"i{number}" for number in range(items)]
+    weights = [1 / (rank + 2) for rank in range(items)]
+    baskets = []
+    for _ in range(total):
+        size, start = draw.randint(1, largest), draw.randrange(items)
+        theme = [ids[(start + draw.randrange(largest)) % items] for _ in range(size)]
+        baskets.append(sorted({*theme, *draw.choices(ids, weights, k=draw.randint(0, size))}))
+    return baskets
+
+
+def encoded(baskets, vocabulary):
+    owners = np.repeat(np.arange(len(baskets)), [len(basket) for basket in baskets])
+    codes = vocabulary.encode([item for basket in baskets for item in basket])
+    return Baskets.from_lines(owners, codes, len(baskets))
+
+
+def counted(baskets, vocabulary, **options):
+    return count_itemsets(encoded(baskets, vocabulary), len(vocabulary), MiningOptions(**options))
+
+
+def catalog_of(*changes):
+    catalog = Catalog()
+    for change in changes:
+        catalog = catalog.updated(change)
+    return catalog
+
+
+def lookup_of(baskets, *changes, names=None, recounted=True, **options):
+    """With the catalogue that these edits make. If not `recounted`, its item map is yet to apply."""
+    catalog, vocabulary = catalog_of(*changes), Vocabulary()
+    if recounted:
+        baskets = [list(filter(None, catalog.item_map.targets(basket))) for basket in baskets]
+    return Lookup(counted(baskets, vocabulary, **options), vocabulary, names or {}, catalog)
+
+
+def ask(lookup, *items, **query):
+    return lookup.recommend(CartQuery(items, **query)).recommendations
+
+
+def items_for(lookup, *items, **query):
+    return [one.item for one in ask(lookup, *items, **query)]
