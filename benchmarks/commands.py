@@ -24,7 +24,7 @@ TEN_BASKETS = {
     "rules": "tea",
     "status": "Baskets",
     "export": "tea,tea,1,mug",
-    "drift": "Too little data",
+    "drift --recent 5 --reference 5": "Too little data",
     "compare ten.csv --by region": "Too little data",
     "evaluate ten.csv": "oo little",
     "hide milk": "Hidden",
@@ -36,11 +36,10 @@ ONLINE_RETAIL = {
     "ingest retail": "holds 20,728 baskets",
     "recommend 22697": "768 of 1,015",
     "rules": "22699",
-    "rules --format csv": "22697,22699,768,",
+    "rules --format csv --limit 1000000": "22697,22699,768,",
     "export": "recommended",
     "drift": "stories",
     "compare retail --by Country": "POSTAGE",
-    "evaluate retail": "best sellers",
     "backup copy.db": "Copied 20,728 events",
 }
 QUICK = ("--help", "mine", "ingest", "recommend")

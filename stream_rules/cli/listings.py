@@ -34,7 +34,7 @@ def rules(
 ) -> None:
     """List the store's rules, the most trustworthy first."""
     query = filters.query(**counting.thresholds())
-    generation = read_counts(store, counting, output, filtered=kind)
+    generation = read_counts(store, counting, output, kind, filters=True)
     write_rules(generation.rules(query, kind), filters, generation.name_of, output)
 
 
@@ -50,7 +50,7 @@ def itemsets(
     """List the store's frequent itemsets, the commonest first."""
     from stream_rules.rules.pages import itemset_page
 
-    generation = read_counts(store, counting, output, filtered=kind)
+    generation = read_counts(store, counting, output, kind, filters=True)
     size = min(output.most_rows or _PAGE_ROWS, _PAGE_ROWS)
     page = partial(
         itemset_page,
@@ -82,7 +82,7 @@ def items(
     """List the store's items, the commonest first, or find an id by its name."""
     from stream_rules.rules.pages import item_page
 
-    generation = read_counts(store, CountingGroup(), output)
+    generation = read_counts(store, CountingGroup(), output, kind)
     counts, vocabulary = generation.counts_of(kind), generation.vocabulary
     frame, total = item_page(counts, vocabulary, generation.all_names(), 0, len(vocabulary), search)
     output.write(

@@ -65,7 +65,7 @@ def recommend(
         raise BadInput("--bundles takes exactly one item")
     if bundles and lookup != LookupGroup(exclude=lookup.exclude):
         raise BadInput("of the rules' options, --bundles takes only --exclude")
-    generation = read_counts(store, counting, output)
+    generation = read_counts(store, counting, output, kind)
     (_write_bundles if bundles else _write_recommendations)(generation, kind, query, output)
 
 
@@ -82,7 +82,7 @@ def export(
     lookup.query([], per_item)  # so that a bad option is told before the store is read
     if not output.format and not output.output:
         output = replace(output, format="csv")
-    generation = read_counts(store, CountingGroup(), output)
+    generation = read_counts(store, CountingGroup(), output, kind)
     finder, catalog = generation.lookup(kind), generation.catalog
     counted = generation.vocabulary.ids[generation.counts_of(kind).item_counts.nonzero()[0]]
     known = {*counted, *catalog.product_ids(), *catalog.pins}

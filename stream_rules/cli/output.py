@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from stream_rules.base.errors import BadInput
+from stream_rules.base.errors import BadInput, StreamRulesError
 from stream_rules.cli.commands import option
 from stream_rules.cli.tables import Row, render
 from stream_rules.cli.terminal import counted, printable_lines, say
@@ -148,10 +148,13 @@ class OutputGroup:
         # Polars cannot append to Parquet, but it streams from parts.
         with _whole_or_not_at_all(Path(str(self._file))) as draft, TemporaryDirectory() as folder:
             parts = []
-            for number, frame in enumerate(frames):
-                parts.append(Path(folder, str(number)))
-                frame.write_parquet(parts[-1], compression="lz4")
-            pl.scan_parquet(parts, glob=False).sink_parquet(draft)
+            try:
+                for number, frame in enumerate(frames):
+                    parts.append(Path(folder, str(number)))
+                    frame.write_parquet(parts[-1], compression="lz4")
+                pl.scan_parquet(parts, glob=False).sink_parquet(draft)
+            except pl.exceptions.ComputeError as error:  # as which it reports a full disk
+                raise StreamRulesError(f"cannot write {self._file}: {error}") from error
 
 
 def _limited(frames: Iterable["pl.DataFrame"], limit: int | None) -> Iterator["pl.DataFrame"]:

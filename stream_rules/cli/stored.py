@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stream_rules.cli.options import CountingGroup, StoreGroup
 from stream_rules.cli.output import OutputGroup
-from stream_rules.cli.terminal import working
+from stream_rules.cli.terminal import say, working
 
 if TYPE_CHECKING:
     from stream_rules.catalog.catalog import Catalog
@@ -15,17 +15,25 @@ if TYPE_CHECKING:
 
 
 def read_counts(
-    store: StoreGroup, counting: CountingGroup, output: OutputGroup, filtered: "Kind | None" = None
+    store: StoreGroup,
+    counting: CountingGroup,
+    output: OutputGroup,
+    kind: "Kind",
+    *,
+    filters: bool = False,
 ) -> "Generation":
-    """A caller that filters a kind by the thresholds gets the stored counts, if those hold all."""
+    """A caller that `filters` by the thresholds gets the stored counts, if those hold all."""
     from stream_rules.service import offline
 
     output.protect(store.store)
     with store.read() as shop, working("Reading the counts"):
         given = counting.given()
-        if filtered and offline.stored_counts_cover(shop, given, filtered):
+        if filters and offline.stored_counts_cover(shop, given, kind):
             given = {}
-        return offline.read_generation(shop, given)
+        generation = offline.read_generation(shop, given)
+    if not generation.counts_of(kind).baskets and generation.counts_of("viewed").baskets:
+        say("This shop has clicks and no orders: add --kind viewed.")
+    return generation
 
 
 def read_catalog(store: StoreGroup, output: OutputGroup) -> "Catalog":

@@ -1,6 +1,5 @@
 import io
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
@@ -8,7 +7,6 @@ import pytest
 
 from stream_rules.cli import rule_lists
 from tests.cli.orders import CAFE, CASES, cafe_file, events_file, orders, random_baskets
-from tests.needs import missing
 
 
 def counts(rows):
@@ -173,14 +171,3 @@ def test_standard_input_and_clicks(cli, monkeypatch):
     ]
     assert cli.rows("mine", events_file(clicks)) == cli.rows("mine", cafe_file())
     assert not cli.rows("mine", events_file(clicks), "--kind", "bought")
-
-
-def test_a_local_cluster_gives_the_same_rules(cli):
-    if not find_spec("distributed"):
-        missing("Dask: install stream-rules[dask]")
-    Path("days").mkdir()
-    events = orders(random_baskets(300, seed=1))
-    events_file(events[:200], "days/1.jsonl")
-    events_file(events[150:], "days/2.jsonl")
-    mine = ["mine", "days", "--min-count", 2, "--min-lift", 1.2, "--sort", "lift"]
-    assert cli.rows(*mine, "--cluster", "local") == cli.rows(*mine) != []

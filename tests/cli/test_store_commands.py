@@ -82,6 +82,18 @@ def test_recommend(cli, cafe):
         assert reason in run.err
 
 
+def test_clicks_are_their_own_kind(cli):
+    clicks = [
+        {"type": "view", "session": number, "item": item}
+        for number, basket in enumerate(CAFE)
+        for item in basket
+    ]
+    assert "0 baskets and 40 sessions" in cli("ingest", events_file(clicks)).err
+    assert "--kind viewed" in cli("recommend", "tea").err
+    assert cli.suggested("tea", "--kind", "viewed")[0] == "mug"
+    assert len(cli.rows("rules", "--kind", "viewed", "--min-count", 11)) == 2
+
+
 def test_thresholds_filter_the_stored_counts_or_else_count_the_log(cli, monkeypatch):
     cli("ingest", cafe_file(), "--min-count", 6, "--max-length", 2)
     recounts, count_log = [], offline.read_log
