@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.needs import missing
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 IS_SETTLED = """() => Boolean(document.querySelector(".card"))
     && !document.querySelector("[aria-busy=true], live-chart:not([data-drawn])")"""

@@ -30,6 +30,7 @@ def test_an_empty_shop_says_how_to_start_and_fills_in_by_itself(page, empty_shop
     expect(card(page, "Suggestions").get_by_role("link")).to_have_text(["mug", "tea"])
     visit(page, empty_shop, "overview")
     expect(card(page, "What changed")).to_contain_text("Nothing to compare")
+    expect(card(page, "Activity")).to_contain_text("No history yet")
     visit(page, empty_shop, "rules?show=graph")
     expect(card(page, "Rules")).to_contain_text("add baskets")
 

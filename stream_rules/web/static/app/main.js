@@ -53,8 +53,8 @@ function page() {
 }
 
 function content(status, view) {
-  const window = route.kind === "viewed" ? status.viewed : status;
-  if (window?.baskets) return view(status, window);
+  const counted = route.kind === "viewed" ? status.viewed : status;
+  if (counted?.baskets) return view(status, counted);
   return html`${noBaskets(status)} ${view === overview ? view(status, { baskets: 0 }) : nothing}`;
 }
 
@@ -104,4 +104,12 @@ function tools(status, found) {
   </div>`;
 }
 
-drawWith(() => render(page(), document.body));
+let shownView = route.view;
+
+drawWith(() => {
+  render(page(), document.body);
+  if (route.view === shownView) return;
+  shownView = route.view;
+  scrollTo(0, 0);
+  document.querySelector("main").focus({ preventScroll: true });
+});

@@ -75,7 +75,10 @@ export function pager(total, size) {
   // A button that is truly disabled would drop the keyboard's focus at the last page.
   const turn = (text, to) => {
     const isOff = to < 1 || to > last;
-    return html`<button aria-disabled=${isOff} @click=${() => isOff || update({ page: to })}>
+    return html`<button
+      aria-disabled=${isOff}
+      @click=${(event) => isOff || turnTo(to, event.target.closest(".card"))}
+    >
       ${text}
     </button>`;
   };
@@ -83,4 +86,9 @@ export function pager(total, size) {
     <span class="note">Page ${whole(page)} of ${whole(last)}</span>
     ${turn("Previous", Math.min(page - 1, last))} ${turn("Next", page + 1)}
   </nav>`;
+}
+
+function turnTo(page, list) {
+  update({ page });
+  if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
 }

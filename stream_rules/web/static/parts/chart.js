@@ -3,6 +3,8 @@
 import { html } from "../app/screen.js";
 import { colour, theme } from "../app/theme.js";
 
+import { empty } from "./basics.js";
+
 const library = import("../vendor/echarts/echarts.esm.min.js");
 
 /**
@@ -17,6 +19,15 @@ export function chart(label, size, plot, ...inputs) {
     class=${size}
     .drawing=${drawing}
   ></live-chart>`;
+}
+
+/** A chart of an answer's `points` through time, which takes two of them. */
+export function timeChart(label, size, plot, data, ...more) {
+  if (data.points.length > 1) return chart(label, size, plot, data, ...more);
+  return empty(
+    "No history yet",
+    "All the baskets have the same time, as a file without times gives.",
+  );
 }
 
 class LiveChart extends HTMLElement {

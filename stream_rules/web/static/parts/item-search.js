@@ -86,7 +86,9 @@ class ItemSearch extends HTMLElement {
         aria-selected=${index === this.#active}
         @click=${() => this.#choose(row)}
       >
-        <span>${row.name ?? row.item}</span>
+        <span
+          >${row.name ?? row.item} <span class="note">${row.name ? row.item : nothing}</span></span
+        >
         <span class="note">${plural(row.count, "basket")}</span>
       </li>`;
     const content = html`<label class="field">

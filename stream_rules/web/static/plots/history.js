@@ -19,7 +19,7 @@ export function historyPlot({ points, step }, name, report, width) {
   });
   const hidden = { stack: "band", symbol: "none" };
   const accent = colour("accent");
-  const isDated = points.length > 1 && report?.reference.start && report.recent.start;
+  const isDated = report?.reference.start && report.recent.start;
   const endsLater = isDated && Date.parse(report.recent.end) > Date.parse(points.at(-1).time);
   return {
     grid: { ...GRID, top: 24, right: 44 },

@@ -7,14 +7,13 @@ import { linkWith, route, update } from "../app/route.js";
 import { ruleKey } from "../app/rule-text.js";
 import { html, nothing } from "../app/screen.js";
 import { answered, empty, segments } from "../parts/basics.js";
-import { chart } from "../parts/chart.js";
+import { timeChart } from "../parts/chart.js";
 import { itemsField, itemsIn } from "../parts/fields.js";
 import { findingTags, findingTitle, findingValues, gain } from "../parts/stories.js";
 import { historyPlot } from "../plots/history.js";
 import { activityPlot } from "../plots/shop.js";
 
 const OVER_TIME = ["confidence", "support", "lift"];
-const RELATED_SHOWN = 8;
 
 let lastGiven = null;
 
@@ -71,7 +70,7 @@ function revealOnChange(chosen) {
 function overTime({ antecedent, consequent, isShop, finding }, report) {
   if (isShop) {
     const plot = (data) =>
-      html`${chart("Bar chart of baskets over time", "medium", activityPlot, data)}
+      html`${timeChart("Bar chart of baskets over time", "medium", activityPlot, data)}
         <p class="note">Baskets per ${format.step(data.step)}.</p>`;
     return answered(watch("activity", "activity"), plot);
   }
@@ -81,10 +80,10 @@ function overTime({ antecedent, consequent, isShop, finding }, report) {
   const { label } = MEASURES[name];
   const options = offered.map((one) => [one, MEASURES[one].label, linkWith({ measure: one })]);
   const plot = (data) =>
-    html`${chart(`Line chart of ${name} over time`, "medium", historyPlot, data, name, report)}
+    html`${timeChart(`Line chart of ${name} over time`, "medium", historyPlot, data, name, report)}
       <p class="note">
-        ${label} per ${format.step(data.step)}, with its 95% confidence band. Overall,
-        ${data.sentence}
+        ${data.points.length > 1 ? `${label} per ${format.step(data.step)}, with its 95% confidence band.` : nothing}
+        Overall, ${data.sentence}
       </p>`;
   return html`${offered.length > 1 ? segments("Measure", options, name) : nothing}
   ${answered(watch("history", "history", { antecedent, consequent }), plot)}`;
@@ -133,8 +132,8 @@ function related(story, finding) {
     </li>`;
   return html`<div>
     <h3>${format.plural(others.length, "related finding")}</h3>
-    <ul class="rows">
-      ${others.slice(0, RELATED_SHOWN).map(row)}
+    <ul class="rows scrolls">
+      ${others.map(row)}
     </ul>
   </div>`;
 }

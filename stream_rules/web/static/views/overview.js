@@ -6,25 +6,26 @@ import { watch } from "../app/live.js";
 import { linkTo } from "../app/route.js";
 import { html, nothing } from "../app/screen.js";
 import { answered, banner, card, facts } from "../parts/basics.js";
-import { chart } from "../parts/chart.js";
+import { chart, timeChart } from "../parts/chart.js";
 import { figure } from "../parts/figure.js";
 import { findingValues, storyList } from "../parts/stories.js";
 import { activityPlot, itemsPlot, sizesPlot } from "../plots/shop.js";
 import { watchDrift } from "./drift.js";
 
-export function overview(status, window) {
+export function overview(status, counted) {
   const rejects = status.rejected ? rejected(status) : nothing;
-  if (!window.baskets) return rejects;
+  if (!counted.baskets) return rejects;
   const activity = watch("activity", "activity");
   const sizes = watch("sizes", "basket-sizes");
   const items = watch("items", "items", { limit: 15 });
   const drift = watchDrift("changes", status, { limit: 5 });
-  const per = activity.data ? `Baskets per ${format.step(activity.data.step)}` : "Baskets";
+  const points = activity.data?.points ?? [];
+  const per = `Baskets ${points.length > 1 ? `per ${format.step(activity.data.step)}` : "over time"}`;
   const plot = (feed, label, size, draw) =>
     answered(feed, (data) => chart(label, size, draw, data));
   return html`
-    ${window.notes.map((note) => banner("warn", note))}
-    ${figures(status, window, activity.data?.points ?? [], sizes.data?.sizes ?? [])}
+    ${counted.notes.map((note) => banner("warn", note))}
+    ${figures(status, counted, points, sizes.data?.sizes ?? [])}
     <div class="columns">
       ${card(
         "What changed",
@@ -39,18 +40,24 @@ export function overview(status, window) {
         "The share of baskets with each of the commonest items",
         plot(items, "Bar chart of the commonest items", "tall", itemsPlot),
       )}
-      ${card("Activity", per, plot(activity, `Bar chart: ${per}`, "", activityPlot))}
+      ${card(
+        "Activity",
+        per,
+        answered(activity, (data) =>
+          timeChart("Bar chart of baskets over time", "", activityPlot, data),
+        ),
+      )}
       ${card(
         "Basket sizes",
         "Baskets by their number of different items",
         plot(sizes, "Histogram of basket sizes", "", sizesPlot),
       )}
     </div>
-    ${service(status, window)} ${rejects}
+    ${service(status, counted)} ${rejects}
   `;
 }
 
-function figures(status, window, points, sizes) {
+function figures(status, counted, points, sizes) {
   const rates = eventRates();
   const lines = sizes.reduce((sum, { size, baskets }) => sum + size * baskets, 0);
   const baskets = sizes.reduce((sum, row) => sum + row.baskets, 0);
@@ -59,14 +66,14 @@ function figures(status, window, points, sizes) {
   return html`<div class="figures">
     ${figure(
       "Baskets",
-      format.whole(window.baskets),
-      format.span(window.oldest, window.newest),
+      format.whole(counted.baskets),
+      format.span(counted.oldest, counted.newest),
       busy.map((point) => point.baskets),
     )}
     ${figure(
       "Mean basket size",
       format.decimal(lines / baskets),
-      `${format.plural(window.items, "item")} in the window`,
+      `${format.plural(counted.items, "item")} in the window`,
       busy.map((point) => point.mean_size),
     )}
     ${figure(
@@ -89,7 +96,12 @@ function freshness({ age_seconds, published }) {
 
 function service(status, { thresholds }) {
   const { whole } = format;
-  const kafka = status.kafka ? [["Kafka lag", whole(status.kafka.lag)]] : [];
+  const kafka = status.kafka
+    ? [
+        ["Kafka lag", whole(status.kafka.lag)],
+        ["Lost in Kafka", whole(status.kafka.lost)],
+      ]
+    : [];
   return card(
     "Service",
     "What the counts rest on",
