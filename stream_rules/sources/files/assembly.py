@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from stream_rules.base.arrays import Array, distinct, opens_run, pair_keys, split_keys
-from stream_rules.base.times import FOREVER, HOUR, NEVER
+from stream_rules.base.times import FOREVER, NEVER
 from stream_rules.events.batch import ONE, EventBatch, Parsed
 from stream_rules.events.model import MAX_BASKET_LINES, MAX_NAME_LENGTH, MAX_QUANTITY, EventType
 from stream_rules.sources.files.fates import Fate
@@ -16,7 +16,6 @@ from stream_rules.sources.files.line_table import LineTable
 from stream_rules.sources.files.rejections import rejections
 
 _NAME_SAMPLE = 100_000
-_LONGEST_ORDER = 8 * HOUR
 
 
 @dataclass(frozen=True)
@@ -57,23 +56,14 @@ def assemble(table: LineTable) -> Assembled:
 
 
 def _reused_ids(table: LineTable) -> int:
-    """Tills start their numbers again each day. Such an id comes back later, at another time."""
-    counts = table.fates == Fate.KEPT
-    for part in np.flatnonzero([not part.has_order_numbers for part in table.parts]):
-        counts[table.bounds[part] : table.bounds[part + 1]] = False
-    orders = table.fields["order"].codes
-    stamps = [table.fields["time"].codes] if "time" in table.fields else []
-    runs = np.flatnonzero(opens_run(orders, *stamps) & counts)
-    orders = orders[runs]
-    is_reused = np.bincount(orders) > 1
-    if table.times is not None and is_reused.any():
-        times = table.times[table.fields["time"].codes[runs]]
-        orders, times = orders[times != FOREVER], times[times != FOREVER]
-        first, last = np.full(len(is_reused), FOREVER), np.full(len(is_reused), NEVER)
-        np.minimum.at(first, orders, times)
-        np.maximum.at(last, orders, times)
-        is_reused &= last > first + _LONGEST_ORDER
-    return int(is_reused.sum())
+    """How many orders have lines on several days, as when a till starts its numbers again."""
+    if table.days is None:
+        return 0
+    orders, days = table.fields["order"].codes, table.days.fill_null(0).to_numpy()
+    runs = np.flatnonzero(opens_run(orders, days, table.fates))
+    runs = runs[(days[runs] != 0) & (table.fates[runs] == Fate.KEPT)]
+    orders, _ = split_keys(distinct(pair_keys(orders[runs], days[runs])))
+    return len(distinct(orders[~opens_run(orders)]))
 
 
 def _events(table: LineTable) -> tuple[Array | slice, Array]:

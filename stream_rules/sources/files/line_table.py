@@ -30,7 +30,8 @@ class LineTable:
         self.rows = frame["row"]
         self.fates = frame["fate"].to_numpy(writable=True)
         self.names = frame.get_column("name", default=None)
-        columns = frame.drop("row", "fate", "name", strict=False).get_columns()
+        self.days = frame.get_column("day", default=None)
+        columns = frame.drop("row", "fate", "name", "day", strict=False).get_columns()
         self.fields = {column.name: Field.of(column) for column in columns}
         if options.shape == "attributes":
             item = self.fields["item"]

@@ -22,14 +22,16 @@ _VALUE = pl.col("value").str.strip_chars()
 
 @dataclass(frozen=True)
 class Lines:
-    """`frame` has `row`, `fate` and some of FIELDS, with "" for a blank cell."""
+    """`frame` has `row`, `fate` and some of FIELDS, with "" for a blank cell.
+
+    Dated order lines have `day` too, a number that differs between days.
+    """
 
     source: str
     line_of: Callable[[int], int]
     frame: pl.DataFrame
     type: EventType
     is_personal: bool  # the baskets' ids stand for people, so they must be hashed
-    has_order_numbers: bool = False  # and not, say, customers for baskets
     unticked: int = 0  # rows of a one-hot table that gave no line
 
 
@@ -55,6 +57,7 @@ class LineQuery:
         self, grid: Grid, layout: Layout, dictionaries: Dictionaries, needs_time: bool
     ) -> None:
         self._grid, self._layout, self._coded = grid, layout, dictionaries.coded
+        self._basket_keys = [key for at, key in enumerate(layout.keys) if at in layout.basket]
         self._is_ragged = layout.shape == "baskets"
         roles = {role: self._cell(column) for role, column in layout.roles.items()}
         self._fields = {role: cell for role, cell in roles.items() if role in FIELDS}
@@ -109,10 +112,8 @@ class LineQuery:
         return Lines(self._grid.name, self._grid.line_of, frame, kind, is_personal)
 
     def _orders(self, lines: pl.LazyFrame) -> Lines:
-        keys = [key for at, key in enumerate(self._layout.keys) if at in self._layout.basket]
-        is_personal = not {*names.PERSON, *names.VISITOR, *names.SESSION}.isdisjoint(keys)
-        orders = self._collected(lines, EventType.ORDER, is_personal)
-        return replace(orders, has_order_numbers=len(keys) == 1 and keys[0] in names.ORDER)
+        people = {*names.PERSON, *names.VISITOR, *names.SESSION}
+        return self._collected(lines, EventType.ORDER, not people.isdisjoint(self._basket_keys))
 
     def _baskets(self, table: pl.LazyFrame) -> pl.LazyFrame:
         lines = table.select(*self._fixed(), item=_basket_cells(self._layout)).explode("item")
@@ -121,8 +122,18 @@ class LineQuery:
         return lines.filter(~_trimmed(pl.col("item")).is_in(["", self._layout.padding or ""]))
 
     def _one_item_a_row(self, table: pl.LazyFrame, item: pl.Expr) -> pl.LazyFrame:
-        lines = table.select(*self._fixed(), item=item)
+        lines = table.select(*self._fixed(), *self._day(), item=item)
         return _split(lines, self._layout.listed_by) if self._layout.listed_by else lines
+
+    def _day(self) -> list[pl.Expr]:
+        """A hash of the date's text, which costs far less than reading it."""
+        layout = self._layout
+        is_numbered = len(self._basket_keys) == 1 and self._basket_keys[0] in names.ORDER
+        if layout.shape != "lines" or not is_numbered or "time" not in layout.roles:
+            return []
+        date = self._cell(layout.roles["time"]).str.head(len("2026-03-01"))
+        day = pl.when(date != "").then(date.hash().cast(pl.UInt32, wrap_numerical=True))
+        return [day.alias("day")]
 
     def _item(self) -> pl.Expr:
         layout = self._layout

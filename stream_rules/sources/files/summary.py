@@ -72,8 +72,8 @@ def gains(batch: EventBatch, repeats: int, reused: int) -> str:
         outcome += f" Merged {_counted(repeats, 'repeat')} of a basket's id."
     if reused:
         outcome += (
-            f" Check {_counted(reused, 'order number')} found in several places: if a day or a "
-            "store uses numbers again, give --basket-column for that column too."
+            f" Check {_counted(reused, 'order number')} found on several days: if numbers are "
+            "used again, give --basket-column for both the date and the number."
         )
     return outcome
 

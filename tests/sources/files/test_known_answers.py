@@ -29,6 +29,10 @@ def test_summary_names_the_shape_the_columns_and_what_was_left_out():
     )
 
 
+def test_order_whose_lines_lie_apart_on_one_day_needs_no_check():
+    assert "Check" not in read_paths(CASES / "orders-with-returns.csv", needs_time=False).summary
+
+
 def test_online_retail(data_dir):
     reading = read_paths(data_dir / "online-retail")
     batch, baskets = reading.parsed.batch, baskets_of(reading)
