@@ -16,19 +16,20 @@ from stream_rules.web import openapi
 from stream_rules.web.access import Access, Refusal
 from stream_rules.web.door import Door
 from stream_rules.web.routes import catalog, drift, events, listings, lookups, operations, pages
-from stream_rules.web.wire import Handler, error_reply
+from stream_rules.web.wire import error_reply
 
 
 def create_app(service: Service, access: Access) -> Door:
     carts = lookups.LookupRoute(service, lookups.CartParameters, lookups.recommendations)
     bundles = lookups.LookupRoute(service, lookups.BundleParameters, lookups.bundles)
     service.lookup_count = lambda: carts.calls + bundles.calls
-    direct: dict[str, tuple[str, Handler]] = {
-        "/v1/recommendations": ("GET", carts),
-        "/v1/bundles": ("GET", bundles),
-        "/v1/events": ("POST", partial(events.post_events, service)),
-    }
-    return Door(access, direct, _framework(service, access))
+    return Door(
+        service,
+        access,
+        {"/v1/recommendations": carts, "/v1/bundles": bundles},
+        {"/v1/events": partial(events.post_events, service)},
+        _framework(service, access),
+    )
 
 
 def _framework(service: Service, access: Access) -> FastAPI:

@@ -10,6 +10,7 @@ import uvicorn
 from stream_rules.service.runtime import Service
 from stream_rules.web.access import Access
 from stream_rules.web.app import create_app
+from stream_rules.web.protocol import Connection
 
 _DRAIN_SECONDS = 5
 # A lookup waits this long for the GIL while the engine's thread has it.
@@ -20,6 +21,7 @@ class Server(uvicorn.Server):
     def __init__(self, service: Service, access: Access) -> None:
         config = uvicorn.Config(
             create_app(service, access),
+            http=Connection,
             interface="asgi3",
             lifespan="off",
             ws="none",

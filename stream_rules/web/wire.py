@@ -1,7 +1,5 @@
 """Requests and replies as ASGI has them, for the routes that cannot afford a framework."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -9,23 +7,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive
 
 from stream_rules.base.errors import BadInput, StreamRulesError
-from stream_rules.web.access import Caller, Refusal
-
-RETRY_AFTER = (b"retry-after", b"1")
-
-
-@dataclass(slots=True)
-class Call:
-    """A request whose caller may make it."""
-
-    caller: Caller
-    query: bytes
-    headers: dict[str, str]
-    receive: Receive
-
+from stream_rules.web.access import Refusal
 
 Reply = tuple[int, bytes]  # a status and JSON
-Handler = Callable[[Call], Awaitable[Reply]]
 
 
 def error_reply(error: Refusal | StreamRulesError) -> Reply:

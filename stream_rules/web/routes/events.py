@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 from fastapi import APIRouter, Request, Response
+from starlette.types import Receive
 
 from stream_rules.events import platforms
 from stream_rules.events.intake import MAX_ARRAY_EVENTS, Intake
@@ -17,7 +18,7 @@ from stream_rules.service.runtime import Service
 from stream_rules.web.access import Refusal
 from stream_rules.web.routes.shared import TheService
 from stream_rules.web.waiting import require_role, until
-from stream_rules.web.wire import Call, Reply, read_body, to_json
+from stream_rules.web.wire import Reply, read_body, to_json
 
 MAX_EVENTS_BODY = 32 << 20
 MAX_WEBHOOK_BODY = 8 << 20
@@ -45,10 +46,12 @@ class EventsAnswer(msgspec.Struct, omit_defaults=True):
     detail: str | None = None
 
 
-async def post_events(service: Service, call: Call) -> Reply:
+async def post_events(
+    service: Service, query: bytes, headers: dict[str, str], receive: Receive
+) -> Reply:
     require_role(service, "ingester")
-    wait = bool(call.query) and _asks_to_wait(call.query)
-    body = await read_body(call.receive, call.headers, MAX_EVENTS_BODY)
+    wait = bool(query) and _asks_to_wait(query)
+    body = await read_body(receive, headers, MAX_EVENTS_BODY)
     messages = split_messages(body)
 
     def feed(intake: Intake, source: str) -> None:

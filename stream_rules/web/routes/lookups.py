@@ -20,8 +20,7 @@ from stream_rules.rules.cart import (
 )
 from stream_rules.service.runtime import Service
 from stream_rules.web.access import Caller, Refusal
-from stream_rules.web.waiting import current_generation
-from stream_rules.web.wire import Call, Reply, to_json
+from stream_rules.web.wire import Reply, to_json
 
 _CACHE_BYTES = 128 << 20
 _ENTRY_BYTES = 200
@@ -97,16 +96,16 @@ class LookupRoute(Generic[P]):
         self._bodies: dict[tuple[bytes, bool], bytes] = {}
         self._bytes = 0
 
-    async def __call__(self, call: Call) -> Reply:
-        service, in_public = self._service, call.caller is Caller.STOREFRONT
+    def __call__(self, caller: Caller, query: bytes) -> Reply:
+        service, in_public = self._service, caller is Caller.STOREFRONT
         self.calls += 1
         if service.follower.generation is not self._generation or self._bytes > _CACHE_BYTES:
-            self._generation = await current_generation(service)
+            self._generation = service.follower.generation
             self._bodies, self._bytes = {}, 0
-        body = self._bodies.get((call.query, in_public))
+        body = self._bodies.get((query, in_public))
         if body is None:
-            body = self._bodies[call.query, in_public] = self._open_body(call.query, in_public)
-            self._bytes += len(call.query) + len(body) + _ENTRY_BYTES
+            body = self._bodies[query, in_public] = self._open_body(query, in_public)
+            self._bytes += len(query) + len(body) + _ENTRY_BYTES
         return 200, b'%b,"age_seconds":%r}' % (body, service.age())
 
     def _open_body(self, query: bytes, in_public: bool) -> bytes:

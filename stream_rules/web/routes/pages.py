@@ -18,7 +18,7 @@ _POLICY = (
 @router.get("/")
 async def dashboard() -> FileResponse:
     headers = {"content-security-policy": _POLICY, "referrer-policy": "no-referrer"}
-    return FileResponse(STATIC / "index.html", headers=headers | {"cache-control": "no-cache"})
+    return FileResponse(STATIC / "index.html", headers=headers)
 
 
 @router.get("/storefront.js")
