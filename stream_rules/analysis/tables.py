@@ -1,18 +1,21 @@
 """Frames and matrices as codes. pandas and scipy are never imported: their objects are given."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy import uint64
 
 from stream_rules.analysis.inputs import Coded, id_of
 from stream_rules.analysis.lists import code_lists
 from stream_rules.base.arrays import Array, offsets_of
 from stream_rules.base.baskets import Baskets
 from stream_rules.base.errors import BadInput
-from stream_rules.base.jit import in_threads, kernel
+from stream_rules.base.jit import in_threads, kernel, prefetch
 from stream_rules.mining.table import group_by_item
+
+_FIRST_SLOTS = 1 << 16
 
 
 def code_lines(keys: Sequence[pl.Series], items: pl.Series, kept: pl.Series | None) -> Coded:
@@ -134,62 +137,66 @@ def _refuse_gaps(column: pl.Series, kept: pl.Series | None) -> None:
 
 def _factorised(column: pl.Series) -> tuple[Array, list[Any]]:
     """A new array of codes, and the distinct values that they stand for."""
-    codes, values = _numbered(column)
-    return codes, values.to_list()
+    codes, firsts = _numbered([column])
+    return codes, column[firsts].to_list()
 
 
-def _numbered(column: pl.Series) -> tuple[Array, pl.Series]:
-    if column.dtype.is_nested() or column.dtype == pl.Object:
-        raise BadInput(f"the column {column.name!r} holds {column.dtype}, not text or numbers")
-    if not len(column):
-        return np.empty(0, np.int32), column
-    if column.dtype == pl.String:
-        column = column.cast(pl.Categorical(pl.Categories.random()))  # our own: codes start at 0
-    if column.dtype.is_integer() or column.dtype in (pl.Categorical, pl.Enum):
-        physical = column.to_physical()
-        low, high = cast(int, physical.min()), cast(int, physical.max())
-        if low >= 0 and high < min(4 * len(column) + 4096, 2**31 - 1):  # a table beats hashing
-            codes = physical.cast(pl.Int32).to_numpy(writable=True)
-            code_of = np.full(high + 1, -1, np.int32)
-            firsts = np.empty(min(high + 1, len(codes)), np.uint32)
-            found = _renumber.sized(len(codes))(codes, code_of, firsts)
-            return codes, column[pl.Series(firsts[:found])]
-    values = column.unique(maintain_order=True)
-    codes = column.replace_strict(values, pl.int_range(len(values), dtype=pl.Int32, eager=True))
-    return codes.to_numpy().astype(np.int32), values
+def _numbered(columns: Sequence[pl.Series]) -> tuple[Array, pl.Series]:
+    """A code for each distinct row of these columns, and the first row that has each code.
+
+    Numbering hashes, and then checking them, is several times quicker than polars' categories.
+    """
+    for column in columns:
+        if column.dtype.is_nested() or column.dtype == pl.Object:
+            raise BadInput(f"the column {column.name!r} holds {column.dtype}, not text or numbers")
+    rows = len(columns[0])
+    codes, firsts = np.empty(rows, np.int32), np.empty(rows, np.uint32)
+    seed = 0
+    while True:
+        seed += 1
+        hashes = columns[0].hash(seed).to_numpy(writable=True)
+        for column in columns[1:]:
+            hashes = hashes * np.uint64(2**32 + 2 * seed + 1) + column.hash(seed).to_numpy()
+        number, slots = _number.sized(rows), min(_FIRST_SLOTS, 2 << rows.bit_length())
+        while (found := number(hashes, np.zeros((slots, 2), np.uint64), codes, firsts)) < 0:
+            slots *= 4
+        leaders, places = pl.Series(firsts[:found]), pl.Series(codes.view(np.uint32))
+        if found == rows or all(column[leaders][places].equals(column) for column in columns):
+            return codes, leaders
 
 
 @kernel
-def _renumber(codes: Array, code_of: Array, firsts: Array) -> int:
-    """Number the distinct codes from 0, note the first row of each, and return how many."""
-    found = 0
-    for row in range(len(codes)):
-        old = np.uint64(codes[row])
-        if code_of[old] < 0:
-            code_of[old], firsts[found] = found, row
-            found += 1
-        codes[row] = code_of[old]
+def _number(hashes: Array, table: Array, codes: Array, firsts: Array) -> int:
+    """Return how many hashes are distinct, or -1 if `table` (hash, code + 1) is too small."""
+    found, last_slot = 0, uint64(len(table) - 1)
+    for row in range(len(hashes)):
+        prefetch(
+            table, (hashes[min(row + 16, len(hashes) - 1)] >> uint64(32) & last_slot) * uint64(2)
+        )
+        slot = hashes[row] >> uint64(32) & last_slot
+        while table[slot, 0] != hashes[row] and table[slot, 1]:
+            slot = slot + uint64(1) & last_slot
+        if not table[slot, 1]:
+            if 2 * found == len(table):
+                return -1
+            firsts[found], found = row, found + 1
+            table[slot, 0], table[slot, 1] = hashes[row], found
+        codes[row] = table[slot, 1] - uint64(1)
     return found
 
 
 def _grouped(keys: Sequence[pl.Series]) -> tuple[Array, Array | None]:
     """Each basket's offset, and the order of rows that brings its lines together, if one must."""
-    rows = len(keys[0])
-    if not rows:
-        return np.zeros(1, np.int64), None
-    opens = np.zeros(rows, np.bool_)
-    opens[0] = True
+    opens = np.zeros(len(keys[0]) + 1, np.bool_)
+    opens[[0, -1]] = True
     for key in keys:
-        opens[1:] |= (key[1:] != key[:-1]).to_numpy()
-    starts = np.flatnonzero(opens)
-    firsts = pl.DataFrame({str(at): key.gather(starts) for at, key in enumerate(keys)})
-    if len(keys) == 1:
-        owners, distinct = _numbered(firsts.to_series())
-        total = len(distinct)
-    else:
-        owners = firsts.select(pl.struct(pl.all()).rank("dense") - 1).to_numpy()[:, 0]
-        total = int(owners.max()) + 1
-    offsets = np.append(starts, rows)
-    if total == len(starts):
+        opens[1:-1] |= (key[1:] != key[:-1]).to_numpy()
+    offsets = np.flatnonzero(opens)
+    starts = pl.Series(offsets[:-1].astype(np.uint32))
+    runs = [key[starts] for key in keys]
+    if len(runs) == 1 and runs[0].dtype.is_numeric() and runs[0].is_sorted():
         return offsets, None
-    return group_by_item(np.repeat(owners.astype(np.int32), np.diff(offsets)), 1)
+    owners, firsts = _numbered(runs)
+    if len(firsts) == len(starts):
+        return offsets, None
+    return group_by_item(np.repeat(owners, np.diff(offsets)), 1)

@@ -21,6 +21,7 @@ from stream_rules.mining.lines import Lines
 from stream_rules.mining.records import Records
 
 _PREFETCH_DISTANCE = 12
+_HIGHEST_TALLY = 2**32 - 1
 _TALLY_STEP_COST = 12  # in steps over the matrix, which run several at a time
 _BASKET_STEPS = 4  # what it costs to begin on a basket, in steps of a tally
 
@@ -38,9 +39,9 @@ class Quota(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory. All but `tallies`, which stays 0, may hold anything."""
+    """One thread's working memory. All but `tallies`, which starts as 0, may hold anything."""
 
-    tallies: Array  # uint32 by rank
+    tallies: Array  # uint32 by rank, and last the floor that the next tally counts from
     picked: Array  # uint32; the items that were just found frequent
     column_of: Array  # uint32 by rank; its column in the first matrix
     sums: Array  # int64 by column
@@ -192,32 +193,32 @@ def _tally(
     picked: Array,
     counts: Array,
 ) -> int:
-    """Count what comes before `stop` in the rows at `places`; pick the frequent, ascending."""
-    touched = 0
+    """Count what comes before `stop` in the rows at `places`; pick the frequent, ascending.
+
+    Tallies count up from a floor that is above all earlier ones, which spares clearing them.
+    """
+    if np.int64(tallies[-1]) + len(places) > _HIGHEST_TALLY:
+        for each in range(len(tallies)):
+            tallies[each] = 0
+    floor, found = np.int64(tallies[-1]), 0
+    tallies[-1] = floor + len(places)
     for basket in range(len(places)):
-        if basket + _PREFETCH_DISTANCE < len(places):
-            prefetch(rows, places[basket + _PREFETCH_DISTANCE])
+        prefetch(rows, places[uint64(min(basket + _PREFETCH_DISTANCE, len(places) - 1))])
         line = uint64(places[basket])
         while rows[line] != stop:
             other = rows[line]
-            picked[uint64(touched)] = other
-            touched += tallies[other] == 0
-            tallies[other] += 1
+            tally = max(np.int64(tallies[other]), floor) + 1
+            tallies[other] = tally
+            if tally == floor + minimum:
+                picked[uint64(found)] = other
+                found += 1
             line += uint64(1)
-    found = 0
-    if 8 * touched > stop:  # reading the whole row is cheaper than sorting
-        for each in range(stop):
-            picked[uint64(found)], counts[uint64(found)] = each, tallies[each]
-            found += tallies[each] >= minimum
-            tallies[each] = 0
-        return found
-    for place in range(touched):
-        candidate = picked[place]
-        frequent = tallies[candidate] >= minimum
-        picked[uint64(found)] = candidate
-        tallies[candidate] *= frequent
-        found += frequent
     gap = found
+    if 40 * found > stop:  # reading the whole row is cheaper than sorting
+        found = gap = 0
+        for each in range(stop):
+            picked[uint64(found)] = each
+            found += tallies[each] >= floor + minimum
     while gap > 1:  # Shell sort
         gap = gap // 3 + 1 if gap > 8 else 1
         for place in range(gap, found):
@@ -227,8 +228,7 @@ def _tally(
                 hole -= gap
             picked[uint64(hole)] = moving
     for place in range(found):
-        counts[place] = tallies[picked[place]]
-        tallies[picked[place]] = 0
+        counts[place] = tallies[picked[place]] - floor
     return found
 
 

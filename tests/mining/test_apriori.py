@@ -7,7 +7,7 @@ import pytest
 
 from stream_rules.base.baskets import Baskets
 from stream_rules.base.jit import Kernel
-from stream_rules.mining import apriori, partitions
+from stream_rules.mining import apriori, kernels, partitions
 from stream_rules.mining.apriori import count_itemsets
 from stream_rules.mining.counts import UNIT
 from stream_rules.mining.thresholds import Budget, MiningOptions, Thresholds
@@ -86,13 +86,25 @@ def test_counts_and_thresholds_equal_the_naive_ones(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("min_count", [1, 2])
-def test_many_items_with_few_baskets_to_a_pair(min_count):
+def test_many_items_with_few_baskets_to_a_pair(min_count, monkeypatch):
+    monkeypatch.setattr(Kernel, "plain_steps", 0)
     random = np.random.default_rng(min_count)
     lists = [sorted({*random.integers(1, 700, 4).tolist()}) for _ in range(2500)]
     lists += [sorted({0, *basket}) for basket in lists[:3]]
     # Each of these items is commoner than item 700, whose partition is thus wide and sparse.
     lists = [[*basket, 700] for basket in lists[:400]] + [[item] for item in range(700)] * 400
     check(lists, 701, MiningOptions(min_count=min_count, max_length=None))
+
+
+def test_tallies_start_again_before_they_overflow(monkeypatch):
+    monkeypatch.setattr(Kernel, "plain_steps", 10**12)
+    monkeypatch.setattr(kernels, "_HIGHEST_TALLY", 100)
+    random = np.random.default_rng(0)
+    check(
+        np.sort(random.integers(0, 20, (200, 3)) + np.array([0, 20, 40])).tolist(),
+        60,
+        MiningOptions(max_length=2),
+    )
 
 
 def test_no_baskets():
