@@ -21,7 +21,7 @@ REJECTED = "rejected"
 CATALOG = "catalog"
 # Hashes
 META = "meta"
-OFFSETS = "offsets"  # the next Kafka offset, by topic/partition
+OFFSETS = "offsets"  # the next Kafka offset, by "topic/partition@topic id"
 KAFKA_GAPS = "kafka-gaps"  # where reading went on, by "topic/partition offset" that Kafka had lost
 KAFKA_GROUPS = "kafka-groups"  # the default consumer group, by the store's location
 IMPORTS = "imports"  # the files that are in the log already

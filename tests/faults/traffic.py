@@ -153,10 +153,10 @@ class Traffic:
         topic = self._fleet.topic
         with closing(KafkaConsumer(bootstrap_servers=self._fleet.broker.servers)) as consumer:
             ends = consumer.end_offsets([TopicPartition(topic, n) for n in range(PARTITIONS)])
-        offsets = {f"{topic}/{at.partition}": str(end) for at, end in ends.items() if end}
-        wait_until(lambda: shop.backend.fields(OFFSETS) == offsets, PATIENCE)
+        total = sum(ends.values())
+        wait_until(lambda: sum(map(int, shop.backend.fields(OFFSETS).values())) == total, PATIENCE)
         stored = Counter(id.partition("-")[0] for batch in read_log(shop) for id in batch.ids)
-        assert stored["kafka"] == sum(ends.values())
+        assert stored["kafka"] == total
 
     def _post(self, events):
         ingester = self._fleet.ingesters[next(self._posts) % len(self._fleet.ingesters)]

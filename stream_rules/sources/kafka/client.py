@@ -84,6 +84,11 @@ class BatchConsumer(KafkaConsumer):  # type: ignore[misc]
         except RetriableError as error:
             raise KafkaTimeoutError(error) from error
 
+    def topic_id(self, topic: str) -> str | None:
+        """What tells a topic from an earlier one of its name. Brokers before 2.8 have none."""
+        found = self._cluster.topic_id(topic)
+        return found.hex if found else None
+
     def has_topic(self, topic: str) -> bool:
         """By the latest metadata; `topics()` would wait for a broker with no time limit."""
         return bool(self._cluster.partitions_for_topic(topic))

@@ -101,7 +101,8 @@ class _Reader:
         self._formats = options.formats
         self._assignment = _Assignment(consumer)
         self._sought: dict[str, TopicPartition] | None = None  # the assignment that we last sought
-        self._stored: dict[str, int | None] = {}  # what we believe the store has for it
+        self._keys: dict[str, str] = {}  # under which the store has its offsets
+        self._stored: dict[str, int | None] = {}  # what we believe they are
         self._committed: dict[TopicPartition, OffsetAndMetadata] = {}
         self._next_check = self._next_try = 0.0
         consumer.subscribe(list(self._formats), listener=self._assignment)
@@ -122,7 +123,7 @@ class _Reader:
         if time.monotonic() < self._next_try:
             self._consumer.pause(*partitions.values())
         else:
-            if self._sought is not partitions:
+            if not self._has_sought(partitions):
                 self._seek_to_store(partitions)
             if time.monotonic() >= self._next_check:
                 self._check(partitions)
@@ -136,17 +137,34 @@ class _Reader:
         except OffsetOutOfRangeError as error:
             self._restart(error.args[0], is_truncated=False)
         else:
-            if self._sought is self._assignment.partitions:
+            if self._has_sought(self._assignment.partitions):
                 self._store(fetched, stop)
+            else:
+                self._sought = None  # what was fetched is dropped
+
+    def _has_sought(self, partitions: dict[str, TopicPartition]) -> bool:
+        return self._sought is partitions and self._keys == self._keys_of(partitions)
+
+    def _keys_of(self, partitions: dict[str, TopicPartition]) -> dict[str, str]:
+        """With the topic's id, or a recreated topic would be read from the old one's offsets."""
+        ids = {topic: self._consumer.topic_id(topic) for topic in self._formats}
+        return {
+            name: f"{name}@{ids[partition.topic]}" if ids[partition.topic] else name
+            for name, partition in partitions.items()
+        }
+
+    def _really_stored(self) -> dict[str, int | None]:
+        offsets = self._sink.offsets()
+        return {name: offsets.get(key) for name, key in self._keys.items()}
 
     def _seek_to_store(self, partitions: dict[str, TopicPartition]) -> None:
-        stored = self._sink.offsets()
+        self._keys = self._keys_of(partitions)
+        self._stored = self._really_stored()
         for name, partition in partitions.items():
-            if name in stored:
-                self._consumer.seek(partition, stored[name])
-            else:
+            if self._stored[name] is None:
                 self._consumer.seek_to_beginning(partition)
-        self._stored = {name: stored.get(name) for name in partitions}
+            else:
+                self._consumer.seek(partition, self._stored[name])
         self._sought, self._committed = partitions, {}
 
     def _store(self, fetched: dict[TopicPartition, list[RecordBatch]], stop: Event) -> None:
@@ -161,17 +179,21 @@ class _Reader:
                 return
 
     def _append(self, parsed: Parsed, offsets: dict[str, int]) -> None:
-        self._sink.append(parsed, offsets, {name: self._stored[name] for name in offsets})
+        self._sink.append(
+            parsed,
+            {self._keys[name]: offset for name, offset in offsets.items()},
+            {self._keys[name]: self._stored[name] for name in offsets},
+        )
         self._stored.update(offsets)
 
     def _restart(self, partitions: Collection[TopicPartition], is_truncated: bool) -> None:
         """Go on from the first offset of partitions that do not have the stored one."""
-        sought, self._sought = self._sought, None
-        if sought is not self._assignment.partitions:
+        has_sought, self._sought = self._has_sought(self._assignment.partitions), None
+        if not has_sought:
             return
         firsts = self._consumer.beginning_offsets(list(partitions), _ANSWER_MS)
         ends = self._consumer.end_offsets(list(partitions), _ANSWER_MS)
-        really_stored = self._sink.offsets()
+        really_stored = self._really_stored()
         for partition, first in firsts.items():
             name = _name(partition)
             stored = self._stored.get(name)
@@ -183,8 +205,7 @@ class _Reader:
 
     def _check(self, partitions: dict[str, TopicPartition]) -> None:
         """Notice a store that changed under us, and tell Kafka and the sink how far we are."""
-        stored = self._sink.offsets()
-        if any(stored.get(name) != offset for name, offset in self._stored.items()):
+        if self._really_stored() != self._stored:
             raise OffsetsChanged
         if offsets := self._uncommitted():
             self._committed = offsets

@@ -59,7 +59,7 @@ Report = Lag | Unreachable | Gap
 
 
 class Sink(Protocol):
-    """Partitions are named "topic/partition". Any method may raise SinkUnavailable."""
+    """Offsets go by "topic/partition@topic id". Any method may raise SinkUnavailable."""
 
     def offsets(self) -> dict[str, int]:
         """Each partition's next offset, as the store has it now."""

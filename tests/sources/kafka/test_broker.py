@@ -15,6 +15,7 @@ from stream_rules.base.errors import BadInput
 from stream_rules.base.times import format_time
 from stream_rules.events.intake import Intake
 from stream_rules.sources.kafka import connection, consumer, messages
+from stream_rules.sources.kafka.client import BatchConsumer
 from stream_rules.sources.kafka.connection import KafkaUnavailable
 from stream_rules.sources.kafka.options import KafkaOptions
 from stream_rules.sources.kafka.producer import Producer
@@ -110,6 +111,12 @@ def consuming(options, sink):
 @pytest.fixture(autouse=True)
 def hurry(monkeypatch):
     monkeypatch.setattr(consumer, "CHECK_SECONDS", 0.1)
+
+
+@pytest.fixture(autouse=True)
+def no_topic_ids(monkeypatch):
+    """As with an old broker, so that offsets have names that a test can know beforehand."""
+    monkeypatch.setattr(BatchConsumer, "topic_id", lambda *_: None)
 
 
 @pytest.fixture

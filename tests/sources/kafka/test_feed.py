@@ -67,6 +67,25 @@ def test_records_lost_to_retention_stay_reported(kafka_broker, new_topic, tmp_pa
             assert "offsets 2 to 5" in gap
 
 
+def test_a_recreated_topic_is_read_from_its_start(kafka_broker, new_topic, tmp_path):
+    options, store = new_topic(1), tmp_path / "store.db"
+
+    def recreate_with(ids):
+        with kafka_broker.admin() as admin:
+            admin.delete_topics(list(options.topics))
+        kafka_broker.create_topic(*options.topics)
+        send(options, ids)
+
+    send(options, range(3))
+    with fed(store, options) as status:
+        wait_until(lambda: status()["baskets"] == 3)
+    recreate_with(range(3, 10))
+    with fed(store, options) as status:
+        wait_until(lambda: status()["baskets"] == 10)
+        recreate_with(range(10, 30))
+        wait_until(lambda: status()["baskets"] == 30)
+
+
 def test_reading_pauses_until_an_engine_has_counted_the_log(new_topic, tmp_path, monkeypatch):
     monkeypatch.setattr(kafka_feed, "MOST_UNCOUNTED", 5)
     options, store = new_topic(1), tmp_path / "store.db"
