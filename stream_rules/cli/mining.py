@@ -113,7 +113,7 @@ def _mine_on_cluster(
     from stream_rules.cluster import mine_on_cluster
     from stream_rules.sources.files.content import find_files
 
-    output.protect(*find_files(filter(Path.exists, files)))  # the others may be on the workers
+    output.protect(*find_files(path for path in files if path.exists()))  # others are the workers'
     if options.given_count(1) is None:
         options = replace(options, max_length=options.max_length or DEFAULT_MAX_LENGTH)
     with working("Mining on the cluster") as report:
