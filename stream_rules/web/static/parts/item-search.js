@@ -87,7 +87,8 @@ class ItemSearch extends HTMLElement {
         @click=${() => this.#choose(row)}
       >
         <span
-          >${row.name ?? row.item} <span class="note">${row.name ? row.item : nothing}</span></span
+          >${row.name ?? row.item}
+          <span class="note">${row.name && row.name !== row.item ? row.item : nothing}</span></span
         >
         <span class="note">${plural(row.count, "basket")}</span>
       </li>`;
