@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -19,6 +18,7 @@ from stream_rules.mining.table import NO_WEIGHTS, Table, dictionary_order
 from stream_rules.rules.batch import sorted_across
 from stream_rules.rules.ids import ItemIds
 from stream_rules.rules.listing import Rules
+from stream_rules.rules.preview import PREVIEW, Previewed, as_pandas
 from stream_rules.rules.query import RuleQuery, whole_number
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 Kind = Literal["frequent", "closed", "maximal"]
 
-_PREVIEW = 10
 _SCHEMA = pl.Schema({"items": pl.List(pl.String), "count": pl.Int64, "support": pl.Float64})
 
 
@@ -37,7 +36,7 @@ class Itemset:
     support: float
 
 
-class Itemsets:
+class Itemsets(Previewed):
     """Shorter itemsets come first; within a length the commonest, and then by their ids.
 
     Frames have `items` (ids in text order), `count` and `support`.
@@ -93,7 +92,14 @@ class Itemsets:
             filters["min_confidence"] = min_confidence
         if self._min_length > 1:
             filters.setdefault("min_length", max(self._min_length, self._query.min_length or 1))
-        return Rules(self.counts, self.vocabulary, with_filters(self._query, filters))
+        query = with_filters(self._query, filters)
+        least = query.least_count(self.counts.baskets)
+        if (query.min_count or query.min_support) and least < self.min_count:
+            raise BadInput(
+                f"the itemsets were mined from a count of {self.min_count:,}: "
+                "give a lower support or count to `mine`, not to `rules`"
+            )
+        return Rules(self.counts, self.vocabulary, query)
 
     def summary(self, top: int = 5) -> Summary:
         """Of the baskets, whatever the thresholds."""
@@ -122,7 +128,7 @@ class Itemsets:
                     }
                 )
 
-    def head(self, limit: int = _PREVIEW) -> pl.DataFrame:
+    def head(self, limit: int = PREVIEW) -> pl.DataFrame:
         """The first rows of `to_polars()`."""
         limit = whole_number("limit", limit, 0)
         frames, chunks = [pl.DataFrame(schema=_SCHEMA)], self.chunks(limit or 1)
@@ -134,33 +140,15 @@ class Itemsets:
         return pl.concat(list(self.chunks()) or [pl.DataFrame(schema=_SCHEMA)])
 
     def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        frame = self.to_polars()
-        figures = {name: frame[name].to_numpy() for name in ("count", "support")}
-        return pd.DataFrame({"items": frame["items"].to_list(), **figures})
-
-    def __repr__(self) -> str:
-        rows = self._preview()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([self._headline(), *lines])
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for number, row in enumerate(self._preview())
-            for tag in ["td" if number else "th"]
-        )
-        return f"<p>{escape(self._headline())}</p><table>{rows}</table>"
+        return as_pandas(self.to_polars())
 
     def _headline(self) -> str:
-        shown = f", the first {_PREVIEW} shown" if len(self) > _PREVIEW else ""
+        shown = f", the first {PREVIEW} shown" if len(self) > PREVIEW else ""
         noun = f"{self._kind} itemset{'s' * (len(self) != 1)}"
         return f"{len(self):,} {noun} in {self.counts.baskets:,} baskets{shown}. {self.choice}"
 
-    def _preview(self) -> list[list[str]]:
-        return [list(_SCHEMA), *([repr(a), str(b), f"{c:.4g}"] for a, b, c in self.head().rows())]
+    def _first_rows(self) -> pl.DataFrame:
+        return self.head()
 
     def _narrowed(self, kind: Kind, min_length: int) -> "Itemsets":
         narrowed = copy(self)

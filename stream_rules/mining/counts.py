@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_rules.base.arrays import Array, padded
 from stream_rules.base.baskets import Baskets
+from stream_rules.mining.hashed import HashedCounts
 from stream_rules.mining.table import Table
 from stream_rules.mining.thresholds import Thresholds
 
@@ -47,6 +48,10 @@ class Level:
     def table(self) -> Table:
         """Both layers as one table. This copies the level, so keep it off the paths of a tick."""
         return self.base.overlaid(self.recent, keep_zeros=False)
+
+    @cached_property
+    def hashed(self) -> HashedCounts:
+        return HashedCounts(self.table)
 
     @cached_property
     def size(self) -> int:

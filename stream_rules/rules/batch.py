@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_rules.base.arrays import Array, distinct
 from stream_rules.mining.counts import Counts
+from stream_rules.mining.hashed import HashedCounts
 from stream_rules.rules.measures import Tallies
 
 Columns = tuple[Array, ...]
@@ -98,6 +99,9 @@ def count_of(counts: Counts, ascending: Columns, rows: int) -> Array:
         return np.full(rows, counts.baskets, np.int64)
     if len(ascending) == 1:
         return counts.item_counts.take(ascending[0])
+    level = counts.level(len(ascending))
+    if 16 * rows > len(level.base) and HashedCounts.suits(level.base, len(counts.item_counts)):
+        return level.hashed.counts(ascending)
     return counts.count_of(np.stack(ascending, axis=1)).astype(np.int64)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -14,6 +13,7 @@ from stream_rules.mining.counts import Counts
 from stream_rules.rules.batch import RuleBatch
 from stream_rules.rules.ids import ItemIds
 from stream_rules.rules.order import Order, by_measure, by_trust
+from stream_rules.rules.preview import PREVIEW, Previewed, as_pandas
 from stream_rules.rules.query import (
     BASIC_MEASURES,
     MEASURES,
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 Measures = Sequence[str] | Literal["all"]
 
-_PREVIEW = 10
-
 
 @dataclass(frozen=True, slots=True)
 class Rule:
@@ -44,7 +42,7 @@ class Rule:
     redundant: bool
 
 
-class Rules:
+class Rules(Previewed):
     """Nothing is worked out until it is asked for, and no list of rules is kept.
 
     Frames have `antecedent` and `consequent`, then count, support, confidence, lift and any other
@@ -80,15 +78,7 @@ class Rules:
         return self._frame(self._order.whole(map(self._trust.labelled, self._selection)), names)
 
     def to_pandas(self, measures: Measures = ()) -> "pd.DataFrame":
-        import pandas as pd
-
-        # Polars' own conversion needs pyarrow, and gives arrays where lists are wanted.
-        return pd.DataFrame(
-            {
-                column.name: column.to_list() if column.dtype == pl.List else column.to_numpy()
-                for column in self.to_polars(measures)
-            }
-        )
+        return as_pandas(self.to_polars(measures))
 
     def page(self, offset: int = 0, limit: int = 100, measures: Measures = "all") -> pl.DataFrame:
         names = _names(measures)
@@ -130,32 +120,15 @@ class Rules:
         )
         return f"There are rules, but none passes these filters: {filters}."
 
-    def __repr__(self) -> str:
-        rows = self._preview()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([self._headline(), *lines])
-
-    def _repr_html_(self) -> str:
-        rows = "".join(
-            "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for number, row in enumerate(self._preview())
-            for tag in ["td" if number else "th"]
-        )
-        return f"<p>{escape(self._headline())}</p><table>{rows}</table>"
-
     def _headline(self) -> str:
         if self.reason:
             return f"No rules. {self.reason}"
-        shown = f", the first {_PREVIEW} shown" if len(self) > _PREVIEW else ""
+        shown = f", the first {PREVIEW} shown" if len(self) > PREVIEW else ""
         plural = "" if len(self) == 1 else "s"
         return f"{len(self):,} rule{plural} from {self._counts.baskets:,} baskets{shown}"
 
-    def _preview(self) -> list[list[str]]:
-        frame = self.page(0, _PREVIEW, ())
-        return (
-            [frame.columns, *(list(map(_cell, row)) for row in frame.rows())] if len(frame) else []
-        )
+    def _first_rows(self) -> pl.DataFrame:
+        return self.page(0, PREVIEW, ())
 
     def _labelled(self, batch: RuleBatch) -> RuleBatch:
         margins, redundant = np.empty(len(batch)), np.empty(len(batch), np.bool_)
@@ -184,9 +157,3 @@ def _names(measures: Measures) -> list[Measure]:
     if isinstance(measures, str):
         measures = MEASURES if measures == "all" else [measures]
     return list(dict.fromkeys([*BASIC_MEASURES, *map(measure_named, measures)]))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, list):
-        return "{" + ", ".join(item if item.isprintable() else repr(item) for item in value) + "}"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)

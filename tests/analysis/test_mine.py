@@ -257,6 +257,11 @@ def test_bad_options_are_named(options, message):
         mine([["tea"]], **options)
 
 
+def test_rules_cannot_go_below_the_count_that_was_mined():
+    with pytest.raises(BadInput, match="mined from a count of 3"):
+        mine([["tea", "mug"]] * 10, min_count=3).rules(min_support=0.2)
+
+
 def test_closed_itemsets_give_no_rules():
     with pytest.raises(BadInput, match=r"leave out \.closed"):
         mine([["tea"]]).closed().rules()
