@@ -3,12 +3,12 @@
 import os
 import re
 import reprlib
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -53,7 +53,7 @@ def mine(
 
     `baskets` is an iterable of collections of text or whole numbers; a pandas or polars frame of
     order lines, or a one-hot one; a one-hot numpy or scipy matrix, whose columns `item_ids` names;
-    or the path of a file or folder, or a list of `Path`s.
+    or the path of a file or folder, or a list of paths.
 
     With a support or a count, itemsets have any length unless `max_length` is given. `top` finds
     the count that gives about so many rules under `rule_filters`, which are `RuleQuery`'s fields.
@@ -85,12 +85,12 @@ def _coded(baskets: Any, reading: ReadOptions, item_ids: Sequence[Any] | None) -
         raise BadInput("item_ids names the columns of a numpy or scipy matrix, and this is neither")
     if isinstance(baskets, str | os.PathLike):
         return _read([baskets], reading)
-    if isinstance(baskets, list | tuple) and baskets and isinstance(baskets[0], os.PathLike):
+    if isinstance(baskets, list | tuple) and baskets and all(map(_is_path, baskets)):
         return _read(baskets, reading)
     if isinstance(baskets, pl.DataFrame | pl.LazyFrame):
         frame = baskets.collect() if isinstance(baskets, pl.LazyFrame) else baskets
         return _Frame(frame.columns, frame.to_series).coded(reading)
-    if isinstance(baskets, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    if hasattr(baskets, "iloc") and baskets.ndim == 2:  # pandas, which is never imported here
         column = cache(lambda at: tables.from_pandas(baskets.iloc[:, at]))
         return _Frame(list(map(str, baskets.columns)), column).coded(reading)
     if isinstance(baskets, pl.Series) and baskets.dtype in (pl.List, pl.Array):
@@ -105,10 +105,21 @@ def _coded(baskets: Any, reading: ReadOptions, item_ids: Sequence[Any] | None) -
     return code_lists(baskets)
 
 
+def _is_path(value: object) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isfile(value))
+
+
 def _read(paths: Sequence[File], reading: ReadOptions) -> Coded:
     from stream_rules.sources.files.reader import read_files
 
-    parsed = read_files(map(os.fspath, paths), reading, time.time_ns() // 1000).parsed
+    try:
+        parsed = read_files(map(Path, paths), reading, time.time_ns() // 1000).parsed
+    except BadInput as error:
+        reason = re.sub(r"--(basket|item|quantity)-column", r"\1_column=", str(error))
+        hint = " (here, an --option is a field of read_options=ReadOptions(...))" * (
+            " --" in reason
+        )
+        raise BadInput(reason + hint) from None
     if parsed.rejected:
         first = parsed.rejected[0]
         warnings.warn(
@@ -158,14 +169,19 @@ class _Frame:
             try:
                 return _read([path], reading)
             except BadInput as error:
-                reason = str(error).replace(path, "the frame")
-                raise BadInput(re.sub(r"--(\w+)-column", r"\1_column=", reason)) from None
+                raise BadInput(str(error).replace(path, "the frame")) from None
 
     def _plain(self, reading: ReadOptions, keys: list[str]) -> Coded | None:
         baskets = list(map(self._place, reading.basket_column))
         if reading.item_column is None:
             others = ["" if at in baskets else key for at, key in enumerate(keys)]
-            item = 0 if len(keys) == 1 else names.find(others, names.ITEM)
+            item = names.find(others, names.ITEM)
+            if (
+                item is None
+                and 0 < len(keys) <= 2
+                and self.column(len(keys) - 1).dtype in (pl.List, pl.Array)
+            ):
+                item = len(keys) - 1  # as grouping gives
         else:
             item = self._place(reading.item_column)
         order = names.find(["" if at == item else key for at, key in enumerate(keys)], names.ORDER)
@@ -174,7 +190,7 @@ class _Frame:
             return tables.code_one_hot(ticks)
         if item is None:
             return None
-        items, baskets = self.column(item), baskets or [order] * (order is not None)
+        items, baskets = self.column(item), baskets or ([] if order is None else [order])
         if items.dtype in (pl.List, pl.Array):
             by_row = not baskets or self.column(baskets[0]).n_unique() == len(items)
             return tables.code_list_column(items) if by_row and len(baskets) < 2 else None

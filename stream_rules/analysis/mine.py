@@ -81,8 +81,10 @@ class _Search:
             counts = self._counts(*mine_within(self._partitions, asked, budget, self._code_of))
             rules = Rules(counts, self.vocabulary, query)
             if len(rules) >= wanted:
-                counts = _raised(counts, self._nearest_count(counts, query, wanted))
-                why = f"Chosen to give about {wanted:,} rules."
+                count, total = self._nearest_count(counts, query, wanted)
+                counts = _raised(counts, count)
+                miss = "" if wanted < 2 * total < 4 * wanted else f"; the nearest is {total:,}"
+                why = f"Chosen to give about {wanted:,} rules{miss}."
             elif counts.thresholds.pair == self._lowest:
                 why = f"That is the lowest count tried, and gives fewer than {wanted:,} rules."
             elif budget == most:
@@ -92,13 +94,14 @@ class _Search:
                 continue
             return counts, f"{describe_thresholds(counts)} {why}"
 
-    def _nearest_count(self, counts: Counts, query: RuleQuery, wanted: int) -> int:
+    def _nearest_count(self, counts: Counts, query: RuleQuery, wanted: int) -> tuple[int, int]:
+        """The minimum count that gives nearest to `wanted` rules, and how many it gives."""
         count = int(Rules(counts, self.vocabulary, query).page(wanted - 1, 1, ())["count"][0])
         enough, fewer = (
             len(Rules(counts, self.vocabulary, replace(query, min_count=least)))
             for least in (count, count + 1)
         )
-        return count + (fewer > 0 and wanted - fewer < enough - wanted)
+        return (count + 1, fewer) if fewer and wanted - fewer < enough - wanted else (count, enough)
 
     def _counts(self, thresholds: Thresholds, tables: list[Table]) -> Counts:
         no_masses = np.zeros_like(self._item_counts)  # only recommendations read them

@@ -40,6 +40,8 @@ class MiningOptions:
                 is_number(value) and 1 <= value < 2**31 and value == int(value)
             ):
                 raise BadInput(f"the {name} is a whole number from 1, not {value!r}")
+        if self.max_length is not None:
+            object.__setattr__(self, "max_length", int(self.max_length))
 
     def given_count(self, baskets: int) -> int | None:
         """The count that the user's thresholds come to in so many baskets, if any were given."""

@@ -52,6 +52,7 @@ INPUTS = {
     "pandas list column": lambda: pd.DataFrame({"order": [1, 2, 3, 4], "items": LISTS}),
     "polars series": lambda: pl.Series(LISTS),
     "polars list column": lambda: pl.DataFrame({"anything": LISTS}),
+    "grouped lines": lambda: LINES.rename({"SKU": "what"}).group_by("Order ID").agg("what"),
     "lines": lambda: LINES,
     "lazy lines": LINES.lazy,
     "shuffled lines": lambda: LINES.sort("SKU"),
@@ -128,7 +129,7 @@ def test_files(tmp_path):
     assert [counted(path) for path in paths] == [expected(four)] * 5
     for name in "ab":  # exports that overlap, and a cancel, need the fold
         (tmp_path / f"{name}.jsonl").write_text(f'{{"id": 1, "items": ["tea", "{name}"]}}\n')
-    assert counted(sorted(tmp_path.iterdir())) == expected([["tea", "a", "b"]])
+    assert counted(list(map(str, tmp_path.iterdir()))) == expected([["tea", "a", "b"]])
     (tmp_path / "c.jsonl").write_text('{"id": 2, "items": ["x"]}\n{"id": 1, "type": "cancel"}\n{\n')
     with pytest.warns(UserWarning, match="c.jsonl, line 3"):
         assert counted(tmp_path) == expected([["x"]])
