@@ -7,17 +7,19 @@ from typing import Any
 import polars as pl
 
 from stream_rules.base.errors import BadInput
+from stream_rules.base.numbers import parse_numbers
 from stream_rules.catalog.edits import ProductEdits, put_products
 
+_AVAILABILITY = "instock available availability stockstatus"
 # Headers in lower case, without spaces or punctuation. The earlier spelling wins.
 _HEADERS = {
     "id": "item itemid id sku variantsku variantid productid stockcode productcode code product",
     "name": "name title itemname productname producttitle description",
-    "image": "image imageurl imagelink imagesrc picture photo thumbnail",
+    "image": "image images imageurl imagelink imagesrc picture photo thumbnail",
     "url": "url link producturl permalink",
     "price": "price variantprice unitprice regularprice",
     "stock": "stock stockquantity inventory inventoryquantity variantinventoryqty quantity qty "
-    "instock available availability stockstatus",
+    + _AVAILABILITY,
     "parent": "parent parentid parentsku parentproduct itemgroupid",
     "categories": "categories category productcategory producttype",
 }
@@ -27,7 +29,7 @@ _STOCK_WORDS = {
     **dict.fromkeys(("instock", "yes", "y", "true", "preorder", "backorder", "onbackorder"), True),
     **dict.fromkeys(("outofstock", "soldout", "no", "n", "false", "discontinued"), False),
 }
-_PRICE = re.compile(r"(?:[A-Z]{3}|[$£€¥₹])?\s*([\d.,]+)\s*(?:[A-Z]{3}|[$£€¥₹])?")
+_CURRENCY = r"^(?:[A-Z]{3}|\p{Sc})\s*|\s*(?:[A-Z]{3}|\p{Sc})$"
 
 
 def put_sheet(frame: pl.DataFrame, columns: Mapping[str, str] | None = None) -> ProductEdits:
@@ -59,7 +61,49 @@ def put_sheet(frame: pl.DataFrame, columns: Mapping[str, str] | None = None) -> 
     cells = {name: _text(header) for name, header in found.items()}
     if levels:
         cells["categories"] = pl.concat_list(map(_text, levels)).list.drop_nulls()
-    return put_products(map(_product, frame.select(**cells).iter_rows(named=True)))
+    if "stock" in found and "stock" not in (columns or {}):  # blank where stock is not counted
+        words = [headers[name] for name in _AVAILABILITY.split() if name in headers]
+        cells["stock"] = pl.coalesce(cells["stock"], *map(_text, words))
+    if {"handle", "variantsku"} <= headers.keys() and "parent" not in found:
+        frame = frame.filter(_shopify_products(headers, cells))
+    elif {"regularprice", "sku"} <= headers.keys():
+        _read_woocommerce(headers, cells)
+    table = _with_numbers(frame.select(**cells))
+    return put_products(map(_product, table.iter_rows(named=True)))
+
+
+def _shopify_products(headers: Mapping[str, str], cells: dict[str, pl.Expr]) -> pl.Expr:
+    """Rows with one handle are a product's variants, or its further images, which are dropped."""
+    handle = _text(headers["handle"])
+    cells["parent"] = pl.when(cells["id"].count().over(handle) > 1).then(handle)
+    return cells["id"].is_not_null() | handle.is_first_distinct()
+
+
+def _read_woocommerce(headers: Mapping[str, str], cells: dict[str, pl.Expr]) -> None:
+    """A parent is `id:12` or a SKU, and of a list of images or categories the first is taken."""
+    if "parent" in cells:
+        skus = _text(headers["sku"])
+        is_key = skus.is_not_null() & skus.is_first_distinct()
+        parents = cells["parent"].replace(skus.filter(is_key), cells["id"].filter(is_key))
+        cells["parent"] = parents.str.strip_prefix("id:")
+    for name, plain in (("image", "images"), ("categories", "categories")):
+        if plain in headers:
+            first = _text(headers[plain]).str.extract(r"^((?:\\,|[^,])*)")
+            cells[name] = first.str.replace_all("\\,", ",", literal=True)
+
+
+def _with_numbers(table: pl.DataFrame) -> pl.DataFrame:
+    """Prices and stock in plain digits. Read together, one tells the other's decimal mark."""
+    names = [name for name in ("price", "stock") if name in table.columns]
+    if not names:
+        return table
+    texts = pl.concat(table[name] for name in names)
+    numbers = parse_numbers(texts.fill_null("").str.replace_all(_CURRENCY, ""))
+    plain = pl.Series(numbers, nan_to_null=True).cast(pl.String)
+    plain = plain.zip_with(plain.is_not_null(), texts)
+    return table.with_columns(
+        plain.slice(place * len(table), len(table)).alias(name) for place, name in enumerate(names)
+    )
 
 
 def _plain(text: str) -> str:
@@ -92,15 +136,6 @@ def _product(cells: dict[str, Any]) -> dict[str, Any]:
     row = {name: value for name, value in cells.items() if value}
     if isinstance(path := row.get("categories"), str):
         row["categories"] = [level.strip() for level in path.split(">") if level.strip()]
-    if "price" in row and (match := _PRICE.fullmatch(row["price"])):
-        row["price"] = _amount(match[1])
     if "stock" in row:
         row["stock"] = _STOCK_WORDS.get(_plain(row["stock"]), row["stock"])
     return row
-
-
-def _amount(digits: str) -> str:
-    """`1,299.50` and `1.299,50` both become `1299.50`."""
-    if re.search(r",\d{1,2}$", digits):
-        return digits.replace(".", "").replace(",", ".")
-    return re.sub(r",(?=\d{3})", "", digits)

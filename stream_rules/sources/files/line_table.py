@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from stream_rules.base.arrays import Array, distinct, offsets_of
+from stream_rules.base.numbers import parse_numbers
 from stream_rules.base.times import FOREVER, NEVER
 from stream_rules.events.batch import ONE
 from stream_rules.events.model import MAX_ID_LENGTH, MAX_QUANTITY, pseudonym
@@ -11,7 +12,7 @@ from stream_rules.sources.files.dates import parse_times
 from stream_rules.sources.files.fates import Fate
 from stream_rules.sources.files.field import Field
 from stream_rules.sources.files.lines import Lines
-from stream_rules.sources.files.numbers import binned, parse_numbers
+from stream_rules.sources.files.numbers import binned
 from stream_rules.sources.files.options import ReadOptions
 
 _TEXT = pl.first()
