@@ -65,10 +65,15 @@ def citations(
                 cited[FIRST, place], cited[COUNT, place] = cart[one], count
                 cited[ANTECEDENT_COUNT, place] = of
 
+    places = np.empty(len(items), np.int64)  # of the items that may be in a triple with `one`
     for one in range(size):
+        total = 0
+        for place in range(len(items)):
+            places[total] = place
+            total += together[size + place, one] >= min_count
         for other in range(one + 1, size):
             of = together[other, one]
-            for place in range(len(items) if of >= min_count else 0):
+            for place in places[: total if of >= min_count else 0]:
                 at_most = min(together[size + place, one], together[size + place, other], of)
                 afresh = prefer_longer and cited[SECOND, place] < 0
                 if at_most >= min_count and _is_better(at_most, of, cited, place, afresh, limits):

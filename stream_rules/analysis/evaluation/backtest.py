@@ -1,8 +1,10 @@
 """A backtest in time order, through the lookup that serves."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ from stream_rules.window.spec import WindowSpec
 DEFAULT_CASES = 2_000
 MIN_CASES = 30
 MAX_TEST_BASKETS = 25_000  # each is replayed, so this and the cases bound the time
+MAX_REFRESHES = 200  # of a continuous replay
 HEAD = 20  # the best sellers that the tail hit rate leaves out
 
 _QUERIES: dict[str, dict[str, Any]] = {
@@ -112,7 +115,7 @@ class _Backtest:
         lookup = self._lookup(counts_of(self._dated, rows, self._options))
         methods: dict[str, Outcomes] = {}
         for method in _QUERIES:
-            methods[method] = self._outcomes(lambda _: lookup, method)
+            methods[method] = self._outcomes(repeat(lookup), method)
             progress(len(methods), steps)
         methods[BEST_SELLERS] = self._best_seller_outcomes()
         refreshes: dict[Any, Outcomes] = {"none": methods[FILLED]}
@@ -155,21 +158,21 @@ class _Backtest:
         options = replace(self._options, max_length=min(self._options.max_length or 2, 2))
         replay = Replay(self._dated, window, options, self._split)
 
-        def lookup_for(case: Case) -> Lookup:
-            end = case.row
-            if refresh == "daily":
-                end = int(np.searchsorted(times, times[end] // DAY * DAY))
-            return self._lookup(replay.counts_before(end))
-
-        return self._outcomes(lookup_for, FILLED)
+        ends = np.array([case.row for case in self._cases])
+        if refresh == "daily":
+            ends = np.searchsorted(times, times[ends] // DAY * DAY)
+        else:
+            step = math.ceil(len(ends) / MAX_REFRESHES)
+            ends = ends[np.arange(len(ends)) // step * step]
+        lookup_at = lru_cache(1)(lambda end: self._lookup(replay.counts_before(end)))
+        return self._outcomes(map(lookup_at, ends.tolist()), FILLED)
 
     def _lookup(self, counts: Counts) -> Lookup:
         return Lookup(counts, self._dated.vocabulary, {}, self._catalog)
 
-    def _outcomes(self, lookup_for: Callable[[Case], Lookup], method: str) -> Outcomes:
+    def _outcomes(self, lookups: Iterator[Lookup], method: str) -> Outcomes:
         lists: dict[str, list[list[str]]] = {ask: [] for ask in ASKS}
-        for case in self._cases:
-            lookup = lookup_for(case)
+        for case, lookup in zip(self._cases, lookups, strict=False):
             for ask in ASKS:
                 query = CartQuery(case.asked(ask), self._limit, **_QUERIES[method])
                 lists[ask].append([one.item for one in lookup.recommend(query).recommendations])
