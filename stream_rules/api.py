@@ -157,10 +157,7 @@ class _Frame:
         keys = [names.key(name) for name in self.header]
         columns = (reading.basket_column, reading.item_column, reading.quantity_column)
         is_plain = reading == ReadOptions(*columns[:2], None, columns[2], needs_time=False)
-        is_export = names.SHOPIFY.issubset(keys) or not {*names.STATUS, *names.ACTION}.isdisjoint(
-            keys
-        )
-        coded = self._plain(reading, keys) if is_plain and not is_export else None
+        coded = self._plain(reading, keys) if is_plain and not self._is_export(keys) else None
         if coded is not None:
             return coded
         with TemporaryDirectory() as folder:
@@ -170,6 +167,13 @@ class _Frame:
                 return _read([path], reading)
             except BadInput as error:
                 raise BadInput(str(error).replace(path, "the frame")) from None
+
+    def _is_export(self, keys: list[str]) -> bool:
+        """Is it a shop's or a tracker's export, in which a line may be no purchase?"""
+        if names.SHOPIFY.issubset(keys) or not {*names.STATUS, *names.ACTION}.isdisjoint(keys):
+            return True
+        sums = [self.column(at) for at, key in enumerate(keys) if key in names.AMOUNT + names.PRICE]
+        return any(not column.dtype.is_numeric() or (column < 0).any() for column in sums)
 
     def _plain(self, reading: ReadOptions, keys: list[str]) -> Coded | None:
         baskets = list(map(self._place, reading.basket_column))

@@ -63,6 +63,9 @@ INPUTS = {
     "lines with returns": lambda: pl.concat(
         [LINES.with_columns(qty=2), LINES.reverse().with_columns(SKU=pl.lit(9, pl.Int64), qty=-1)]
     ),
+    "lines with a credit note": lambda: pl.concat(
+        [LINES.with_columns(amount=2), LINES.with_columns(pl.col("Order ID") + "x", amount=-2)]
+    ),
     "lines of a cancelled order": lambda: pl.concat(
         [
             LINES.with_columns(status=pl.lit("paid")),
