@@ -83,15 +83,27 @@ class Shop:
     def cited(self, cart, item, sort="score", min_lift=0, min_confidence=0):
         """The antecedent of the rule to cite, or None."""
         rules = [
-            (sort == "score" and len(left), Fraction(count, self.count(*left)), count, -len(left))
-            + (-place, list(left))
-            for place, left in enumerate([*combinations(cart, 1), *combinations(cart, 2)])
-            if (count := self.count(*left, item))
-            and self.lift(left, item) > 1
+            left
+            for left in [*combinations(cart, 1), *combinations(cart, 2)]
+            if self.lift(left, item) > 1
             and float(self.lift(left, item)) >= min_lift
-            and count / self.count(*left) >= min_confidence
+            and self.count(*left, item) / self.count(*left) >= min_confidence
         ]
-        return max(rules)[-1] if rules else None
+
+        def strength(left):
+            return sort == "score" and len(left), self.lift(left, item), self.count(*left, item)
+
+        return list(max(rules, key=strength)) if rules else None
+
+    def promoted(self, scores, cart, asked):
+        edge, promoted = sorted(scores.values(), reverse=True)[:10][-1:], dict(scores)
+        for item in (item for item in scores if [scores[item]] >= edge):
+            if len(left := self.cited(cart, item, **asked) or ()) == 2:
+                count, of = self.count(*left, item), self.count(*left)
+                surely = (count - 3 * math.sqrt(count * (1 - count / of) + 1)) / of
+                simpler = max(self.count(a, item) / self.count(a) for a in cart)
+                promoted[item] *= max(surely / simpler, 1)
+        return promoted
 
     def recommend(self, cart, fill=False, **asked):
         """Every (item, score, antecedent), best first."""
@@ -105,6 +117,8 @@ class Shop:
         sort, rows = asked.get("sort", "score"), {}
         for reach in (64, 10**9) if sort == "score" else (10**9,):
             scores = self.scores(cart, reach, fill)
+            if reach == 64:
+                scores = self.promoted(scores, cart, asked)
             ceiling = min((row[1] for row in rows.values()), default=math.inf)
             for item in sorted(scores, key=lambda b: (-scores[b], -self.count(b), b)):
                 if (left := self.cited(cart, item, **asked)) or fill:

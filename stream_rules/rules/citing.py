@@ -1,4 +1,6 @@
-"""The rule that a recommendation cites."""
+"""The rule that a recommendation cites, and what one from two items adds to its score."""
+
+import math
 
 import numpy as np
 
@@ -12,6 +14,9 @@ ITEM_COUNT, FIRST, SECOND, COUNT, ANTECEDENT_COUNT = range(5)
 # Columns of a search: the itemset's first item, its second and last packed, and what it is for.
 _HEAD, _REST, _FOUND, _LOW, _HIGH, _ROW, _ONE, _OTHER = range(8)
 _BATCH = 64
+
+SHORTLIST = 10  # the best items by their pairs, which rules from two items may reorder
+_ERRORS = 3  # standard errors taken off such a rule's count
 
 Searchable = tuple[Array, Array, Array, Array, Array, Array]
 Limits = tuple[int, int, float, float, bool]
@@ -84,6 +89,24 @@ def citations(
                         waiting = np.int64(0)
     _cite_triples(searches, waiting, triples, cart, together, cited, limits)
     return cited
+
+
+@kernel
+def promote(scores: Array, cited: Array, cart: Array, together: Array, item_counts: Array) -> None:
+    """Among the best few, raise those whose two-item rule is surely better than any simpler one."""
+    unchanged = scores.copy()
+    for place in range(len(scores)):
+        if cited[SECOND, place] < 0:
+            continue
+        count, of, simpler = cited[COUNT, place], cited[ANTECEDENT_COUNT, place], 0.0
+        for one in range(len(cart)):
+            simpler = max(simpler, together[len(cart) + place, one] / item_counts[cart[one]])
+        surely = (count - _ERRORS * math.sqrt(count * (1 - count / of) + 1)) / of
+        ahead = 0
+        for score in unchanged[: len(scores) if surely > simpler else 0]:
+            ahead += score > unchanged[place]
+        if surely > simpler and ahead < SHORTLIST:
+            scores[place] *= surely / simpler
 
 
 @kernel

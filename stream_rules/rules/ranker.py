@@ -19,6 +19,7 @@ from stream_rules.rules.ranking import ALL, REACH
 MAX_VOTERS = 64  # of a larger cart, the rarest items vote: they say the most
 
 _NO_ITEMS = np.empty(0, np.int64)
+_ANY_RULE = 1, REACH, False, False, False
 _WIDENING = 8
 _SCORE_AND_COUNT = itemgetter(1, 2)
 
@@ -37,11 +38,12 @@ class Ranker:
 
     def warm(self) -> None:
         """Build the tables' indexes and compile the kernels."""
-        items, _, together, _, _ = self._best(_NO_ITEMS, _NO_ITEMS, (1, REACH, False, False, False))
-        self._cite(_NO_ITEMS, items, together, CartQuery(()))
+        items, scores, together, _, _ = self._best(_NO_ITEMS, _NO_ITEMS, _ANY_RULE)
+        cited = self._cite(_NO_ITEMS, items, together, CartQuery(()))
+        citing.promote(scores, cited, _NO_ITEMS, together, self._counts.item_counts)
 
     def has_rules(self, cart: list[int]) -> bool:
-        return self._best(self._voters(cart), _NO_ITEMS, (1, REACH, False, False, False))[3]
+        return self._best(self._voters(cart), _NO_ITEMS, _ANY_RULE)[3]
 
     def rounds(
         self, cart: list[int], query: CartQuery, among: Array | None, *, borrowed: bool
@@ -77,11 +79,14 @@ class Ranker:
     ) -> Iterator[list[Recommendation]]:
         for reach in (REACH, ALL):
             others = among if among is not None else self._fillers(reach) if fill else _NO_ITEMS
-            wanted, lowest = query.limit, ceiling
+            promotes = reach == REACH and len(cart) > 1
+            wanted, lowest = max(query.limit, citing.SHORTLIST if promotes else 1), ceiling
             while True:
                 plan = wanted, reach, fill, among is not None, borrowed
                 items, scores, together, _, has_more = self._best(cart, others, plan)
                 cited = self._cite(cart, items, together, query)
+                if promotes:
+                    citing.promote(scores, cited, cart, together, self._counts.item_counts)
                 if found := self._in_order(items, scores, cited, fill, ceiling):
                     lowest = found[-1].score
                     yield found
@@ -147,7 +152,7 @@ class Ranker:
         return found
 
     def _best(
-        self, cart: Array, others: Array, plan: tuple[int, int, bool, bool, bool]
+        self, cart: Array, others: Array, plan: ranking.Plan
     ) -> tuple[Array, Array, Array, bool, bool]:
         return ranking.best_items(cart, others, plan, self._pairs, self._totals, self._thread.cache)
 

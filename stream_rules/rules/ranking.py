@@ -1,6 +1,6 @@
 """The score that orders recommendations. docs/ranking.md explains it.
 
-Each cart item votes for its partners. A lookup is one call, since on this scale passing the arrays
+Each cart item votes for its partners. All of it is one call, since at this scale passing the arrays
 costs as much as the work.
 """
 
@@ -35,6 +35,7 @@ _PREFETCHED = 256  # an item's first rows lie scattered among those of lower cod
 Pairs = tuple[Array, Array, Array, Array, Array, Array, Array, Array, Array, Array]
 Totals = tuple[Array, Array, int, int, int]  # item counts and masses, baskets, all mass, UNIT
 Cache = tuple[Array, Array]
+Plan = tuple[int, int, bool, bool, bool]
 
 
 def pairs_of(counts: Counts) -> Pairs:
@@ -62,7 +63,7 @@ def new_cache() -> Cache:
 def best_items(
     cart: Array,
     others: Array,
-    plan: tuple[int, int, bool, bool, bool],
+    plan: Plan,
     pairs: Pairs,
     totals: Totals,
     cache: Cache,
@@ -148,7 +149,7 @@ def _add_up(
     total: int,
     totals: Totals,
 ) -> tuple[int, bool, bool]:
-    """Add the cart's votes to the entries, leaving in each vote its entry in place of its partner."""
+    """Add the cart's votes to the entries. Each vote's partner is replaced by its entry."""
     item_counts, baskets, size = totals[0], totals[2], len(cart)
     focus, has_rules, has_more = FOCUS * math.log(max(size, 1)), False, False
     for voter in range(size):

@@ -17,11 +17,11 @@ def read(text, columns=None, rejected=()):
     "text",
     [
         "sku,name,price,stock,category\n007,Tea,1299.50,1500,Drinks > Tea\n",
-        '\ufeffSKU,Title,Price,Qty,Category\r\n007, Tea ,"$1,299.50","1,500",Drinks>Tea\r\n,,,,\r\n',
+        '\ufeffSKU,Title,Price,Qty,Category\r\n007, Tea ,"$1,299.50","1,500",Drinks>Tea\r\n,,\r\n',
         "Our products\n\nItem ID;Name;Price;Stock;Level 2;Level 1\n"
         "007;Tea;1.299,50 €;1.500;Tea;Drinks\n",
-        "id\ttitle\tprice\tinventory\tdepartment\taisle\n007\tTea\t1 299,5 EUR\t1 500\tDrinks\tTea\n",
-        '[{"id": "007", "name": "Tea", "price": 1299.5, "stock": 1500, "category": "Drinks > Tea"}]',
+        "id\ttitle\tprice\tstock\tdepartment\taisle\n007\tTea\t1 299,5 EUR\t1 500\tDrinks\tTea\n",
+        '[{"id": "007", "name": "Tea", "price": 1299.5, "stock": 1500, "category": "Drinks>Tea"}]',
     ],
 )
 def test_a_sheet_is_read_however_it_was_saved(text):

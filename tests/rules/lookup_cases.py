@@ -43,7 +43,7 @@ def catalog_of(*changes):
 
 
 def lookup_of(baskets, *changes, names=None, recounted=True, **options):
-    """With the catalogue that these edits make. If not `recounted`, its item map is yet to apply."""
+    """With the catalogue of these edits. If not `recounted`, its item map is yet to apply."""
     catalog, vocabulary = catalog_of(*changes), Vocabulary()
     if recounted:
         baskets = [list(filter(None, catalog.item_map.targets(basket))) for basket in baskets]

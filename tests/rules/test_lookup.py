@@ -109,6 +109,16 @@ def test_a_cart_cites_its_strongest_rule_from_two_items():
     assert beer.lift == 6 / 8 * 37 / 11
 
 
+def test_what_two_items_predict_far_better_than_either_comes_first():
+    baskets = [["flour", "eggs", "yeast", "milk"], ["flour", "eggs", "yeast"]] * 30
+    baskets += [["flour", "milk"], ["eggs", "milk"], ["flour"], ["eggs"]] * 150 + FILLER * 60
+    lookup = lookup_of(baskets)
+    assert items_for(lookup_of(baskets, max_length=2), "flour", "eggs") == ["milk", "yeast"]
+    assert items_for(lookup, "flour", "eggs", limit=1) == ["yeast"]
+    for query in QUERIES:
+        assert_as_twin(lookup, Shop(baskets), ["flour", "eggs"], query)
+
+
 def test_a_rule_that_neither_item_has_alone_is_found():
     baskets = [["a", "b", "c"], ["a"], ["b"], ["c"]] * 3
     lookup = lookup_of(baskets)

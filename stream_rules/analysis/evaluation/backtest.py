@@ -106,7 +106,8 @@ class _Backtest:
         self, timed: bool, progress: Callable[[int, int], None]
     ) -> tuple[list[Result], list[str]]:
         current, others = str(self._window), list(self._other_windows(timed))
-        replays: list[tuple[Refresh, WindowSpec]] = [("daily", self._window)] if timed else []
+        replays: list[tuple[Refresh, WindowSpec]] = [("none", self._window)]
+        replays += [("daily", self._window)] if timed else []
         replays += [("continuous", window) for window in (self._window, *others)]
         steps = len(_QUERIES) + len(replays)
         progress(0, steps)
@@ -118,7 +119,7 @@ class _Backtest:
             methods[method] = self._outcomes(repeat(lookup), method)
             progress(len(methods), steps)
         methods[BEST_SELLERS] = self._best_seller_outcomes()
-        refreshes: dict[Any, Outcomes] = {"none": methods[FILLED]}
+        refreshes: dict[Any, Outcomes] = {}
         windows: dict[str, Outcomes] = {}
         for done, (refresh, window) in enumerate(replays, len(_QUERIES) + 1):
             outcomes = self._replayed(refresh, window)
@@ -154,12 +155,14 @@ class _Backtest:
 
     def _replayed(self, refresh: Refresh, window: WindowSpec) -> Outcomes:
         times = self._dated.times
-        # The default order reads no triples, and tracking them would take most of the time.
+        # Triples only reorder the first ten, and tracking them would take most of the time.
         options = replace(self._options, max_length=min(self._options.max_length or 2, 2))
         replay = Replay(self._dated, window, options, self._split)
 
         ends = np.array([case.row for case in self._cases])
-        if refresh == "daily":
+        if refresh == "none":
+            ends[:] = self._split
+        elif refresh == "daily":
             ends = np.searchsorted(times, times[ends] // DAY * DAY)
         else:
             step = math.ceil(len(ends) / MAX_REFRESHES)
