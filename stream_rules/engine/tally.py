@@ -67,6 +67,11 @@ class Tally:
     def needs_rerun(self) -> bool:
         return not self.settled or self._is_over_budget()
 
+    @property
+    def must_recount(self) -> bool:
+        """Whether so much has moved that the next `count` mines the whole window."""
+        return self._uncounted is None
+
     def snapshot(self, *, with_older: bool = False) -> Snapshot:
         frozen = self.window.frozen(with_older=with_older)
         return Snapshot(frozen, self._wanted_recoder, len(self._vocabulary))

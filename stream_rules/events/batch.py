@@ -1,15 +1,15 @@
 """Many events as columns: what the log stores and the engine takes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from itertools import chain, compress, count, repeat
 from typing import Any
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, distinct, offsets_of, spans
 from stream_rules.base.times import NEVER, format_time
-from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.events.model import EventType, Rejection
 
 ONE = 1_000_000  # quantities are whole millionths, so that parts add up exactly
@@ -46,8 +46,8 @@ class EventBatch:
             return batches[0] if batches else cls.empty()
         item_ids = list(chain.from_iterable(batch.item_ids for batch in batches))
         names = dict(chain.from_iterable(batch.names().items() for batch in batches))
-        vocabulary = Vocabulary()
-        codes = vocabulary.encode(item_ids)
+        code_of: dict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(code_of.__getitem__, item_ids), np.int32, len(item_ids))
         firsts = offsets_of(np.array([len(batch.item_ids) for batch in batches]))[:-1]
         return cls(
             types=np.concatenate([batch.types for batch in batches]),
@@ -60,14 +60,14 @@ class EventBatch:
                 [codes[first:][batch.items] for batch, first in zip(batches, firsts, strict=True)]
             ),
             quantities=np.concatenate([batch.quantities for batch in batches]),
-            item_ids=vocabulary.ids.tolist(),
-            item_names=[names.get(item, "") for item in vocabulary.ids],
+            item_ids=list(code_of),
+            item_names=list(map(names.get, code_of, repeat(""))),
         )
 
     def names(self) -> dict[str, str]:
         """The known names, by item id."""
-        named = zip(self.item_ids, self.item_names, strict=True)
-        return dict(compress(named, self.item_names))
+        named = compress(self.item_ids, self.item_names)
+        return dict(zip(named, filter(None, self.item_names), strict=True))
 
     def only(self, mask: Array) -> "EventBatch":
         """The events where `mask` is true, with the same list of items."""

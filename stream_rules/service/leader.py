@@ -1,6 +1,7 @@
 """One term of an engine: from taking the lease until it is lost or the store's history changes."""
 
 import logging
+import time
 
 from stream_rules.base.times import SECOND
 from stream_rules.engine.core import Engine
@@ -18,6 +19,9 @@ from stream_rules.store.shop import COUNTS, EVENTS, LogReader, Shop
 
 log = logging.getLogger(__name__)
 
+_FLOOD_EVENTS, _FLOOD_SECONDS = 1_000, 0.05
+_FLOOD_PATIENCE = 3  # times what the last recount took
+
 
 class Leader:
     """After StoreUnavailable, `step` goes on from where it stopped."""
@@ -34,7 +38,7 @@ class Leader:
             kind: RerunSchedule(tally, settings) for kind, tally in self.engine.tallies.items()
         }
         self._events = LogReader(shop.backend, EVENTS, EventBlock)
-        self._counted = self._checked = 0
+        self._counted = self._checked = self._recount_took = 0
         self._oldest_uncounted: int | None = None
 
     def step(self) -> bool:
@@ -43,8 +47,13 @@ class Leader:
         self._catalog.poll()
         self.engine.use_item_map(self._catalog.catalog.item_map)
         self._read_events()
+        must_recount = any(tally.must_recount for tally in self.engine.tallies.values())
+        if must_recount:
+            self._read_on_through_flood()
         now, position = clock.now(), self._events.cursor.position
         self.engine.tick(now)
+        if must_recount:
+            self._recount_took = clock.now() - now
         if self.publisher.progress is None:
             self.engine.settle()
         for schedule in self._reruns.values():
@@ -68,6 +77,16 @@ class Leader:
             if self._events.cursor.position >= head.position:
                 break
         self._counted = appended
+
+    def _read_on_through_flood(self) -> None:
+        """A recount is stale when it ends if a backlog is pouring in, so let fewer cover more."""
+        deadline = clock.now() + _FLOOD_PATIENCE * self._recount_took
+        while clock.now() < deadline:
+            before = self._counted
+            time.sleep(_FLOOD_SECONDS)
+            self._read_events()
+            if self._counted - before < _FLOOD_EVENTS:
+                return
 
     def _publish(self, position: int) -> bool:
         last = self.publisher.progress
