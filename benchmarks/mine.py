@@ -27,7 +27,7 @@ from stream_rules.base.jit import Kernel
 
 MINERS = (fim.apriori, fim.eclat, fim.fpgrowth)
 CONFIDENCE = 0.6
-PEER_CAP = 5  # seconds for mlxtend and efficient-apriori on each set
+PEER_CAP = 3  # seconds for mlxtend and efficient-apriori on each set
 
 
 def public_sets():

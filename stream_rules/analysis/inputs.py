@@ -34,19 +34,22 @@ class Coded:
     offsets: Array  # int64
     items: Array  # int32, each once in a basket
     ids: list[str]  # by code, distinct
+    item_counts: Array  # int64 by code
     names: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, offsets: Array, items: Array, ids: list[str]) -> "Coded":
         """From baskets that may repeat an item, or hold -1 for none. It overwrites the arrays."""
         drop_repeats = _drop_repeats.sized(len(offsets) + len(items))
-        size = drop_repeats(offsets, items, np.full(len(ids), -1, np.int32))
-        return cls(offsets, items[:size], ids)
+        item_counts = np.zeros(len(ids), np.int64)
+        size = drop_repeats(offsets, items, np.full(len(ids), -1, np.int32), item_counts)
+        return cls(offsets, items[:size], ids, item_counts)
 
     @classmethod
     def of_dated(cls, dated: DatedBaskets) -> "Coded":
-        baskets = dated.baskets
-        return cls(baskets.offsets, baskets.items, dated.vocabulary.ids.tolist(), dated.names)
+        baskets, ids = dated.baskets, dated.vocabulary.ids.tolist()
+        item_counts = np.bincount(baskets.items, minlength=len(ids))
+        return cls(baskets.offsets, baskets.items, ids, item_counts, dated.names)
 
     @classmethod
     def of_batch(cls, batch: EventBatch) -> "Coded":
@@ -97,8 +100,8 @@ def id_of(item: object) -> str:
 
 
 @kernel
-def _drop_repeats(offsets: Array, items: Array, last_basket: Array) -> int:
-    """Close up each basket to its distinct codes from 0, and return how many are left in all."""
+def _drop_repeats(offsets: Array, items: Array, last_basket: Array, item_counts: Array) -> int:
+    """Close up each basket to its distinct codes from 0, count those, and return their total."""
     size = start = 0
     for basket in range(len(offsets) - 1):
         end = offsets[basket + 1]
@@ -107,6 +110,7 @@ def _drop_repeats(offsets: Array, items: Array, last_basket: Array) -> int:
             if item >= 0 and last_basket[np.uint64(item)] != basket:
                 last_basket[np.uint64(item)] = basket
                 items[np.uint64(size)] = item
+                item_counts[np.uint64(item)] += 1
                 size += 1
         start, offsets[basket + 1] = end, size
     return size

@@ -54,7 +54,7 @@ class _Search:
 
     def __init__(self, coded: Coded, lowest: int, options: MiningOptions) -> None:
         self._lowest, self._options = lowest, options
-        item_counts = np.bincount(coded.items, minlength=len(coded.ids))
+        item_counts = coded.item_counts
         by_count = np.argsort(-item_counts, kind="stable")[: np.count_nonzero(item_counts)][::-1]
         self.vocabulary = Vocabulary.of_distinct(np.array(coded.ids, object)[by_count])
         self._item_counts = item_counts[by_count]
