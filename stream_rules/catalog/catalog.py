@@ -148,8 +148,10 @@ class Catalog:
                 by_path.setdefault(tuple(self.categories_of(item)), []).append(item)
         members: dict[str | tuple[str, ...], list[str]] = {}
         for path, items in by_path.items():
-            for key in (*set(path), *(path[: depth + 1] for depth in range(len(path)))):
-                members.setdefault(key, []).extend(items)
+            for name in set(path):
+                members.setdefault(name, []).extend(items)
+            for depth in range(len(path)):
+                members.setdefault(path[: depth + 1], []).extend(items)
         return members
 
     def product_of(self, item: str) -> str:

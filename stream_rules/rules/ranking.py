@@ -94,7 +94,7 @@ def best_items(
         )
         cart_mass += masses[item] / unit
 
-    room += size + len(others)
+    room = min(room + size + len(others), len(masses))
     entries, slots = np.empty((room, 6)), 16
     while slots < 2 * room:
         slots *= 2
