@@ -39,8 +39,9 @@ class Shop:
             if self.lift([a], b) > 1
         }
         if len(found) > reach:
-            edge = sorted(found.values(), reverse=True)[reach]
-            found = {b: excess for b, excess in found.items() if excess > edge}
+            claims = {b: found[b] + 0.4 * self.mass[a] * self.popularity[b] for b in found}
+            edge = sorted(claims.values(), reverse=True)[reach]
+            found = {b: excess for b, excess in found.items() if claims[b] > edge}
         return found
 
     def strengths(self, a, reach):

@@ -22,6 +22,8 @@ PRIOR = 0.75  # what an item's popularity counts for, beside the votes
 RELAYS, RELAY_WEIGHT = 5, 2.0  # with fill, the best partners vote in their turn
 
 REACH = 64  # the partners that an item votes for, unless the list would then be short
+# Those are chosen with this share of chance forgiven, so that mild rules to best sellers stay.
+LENIENCE = 0.4
 ALL = 2**31
 UNKNOWN = -1  # the count of a pair that is beyond reach
 
@@ -215,7 +217,7 @@ def _vote(
     item: int, reach: int, votes: Array, start: int, pairs: Pairs, totals: Totals, cache: Cache
 ) -> tuple[int, int]:
     """Write the item's votes from `start`. Returns their end, and which partners are left out."""
-    item_counts, masses, baskets, _, unit = totals
+    item_counts, masses, baskets, all_mass, unit = totals
     heads, cached = cache
     slot = item % len(heads)
     if reach == REACH and heads[slot, 0] == item + 1:
@@ -224,15 +226,16 @@ def _vote(
                 votes[start + vote, column] = cached[slot, vote, column]
         return start + heads[slot, 1], heads[slot, 2]
 
-    excesses, found, floor = _strongest(item, reach, pairs, totals)
+    claims, found, floor = _strongest(item, reach, pairs, totals)
     end, scale = start, (masses[item] / unit + DAMPING) ** -VOTER_POWER
     for place in range(len(found)):
-        if excesses[place] > floor:
+        if claims[place] > floor:
             partner, count = found[place] >> 32, found[place] & 0xFFFFFFFF
             votes[end, _PARTNER], votes[end, _COUNT] = partner, count
             votes[end, _STRENGTH] = votes[end, _DEPENDENCE] = 0.0
-            if excesses[place] > 0 and count * baskets > item_counts[item] * item_counts[partner]:
-                root = math.sqrt(excesses[place] / unit)
+            excess = claims[place] - LENIENCE * masses[item] / all_mass * masses[partner]
+            if excess > 0 and count * baskets > item_counts[item] * item_counts[partner]:
+                root = math.sqrt(excess / unit)
                 votes[end, _STRENGTH] = root * math.sqrt(root) * scale
                 votes[end, _DEPENDENCE] = FOCUS_SCALE * count / (item_counts[partner] + SHRINK)
             end += 1
@@ -248,10 +251,10 @@ def _vote(
 
 @kernel
 def _strongest(item: int, reach: int, pairs: Pairs, totals: Totals) -> tuple[Array, Array, float]:
-    """Excesses of weight over chance, `partner << 32 | count` for each, and the excess to beat.
+    """Partners' claims to a place, `partner << 32 | count` for each, and the claim to beat.
 
     Of more rows than `reach`, only rules are kept, in a heap whose lowest is the first too many.
-    No excess is above its weight, so most of a best seller's rows are passed over after one read.
+    No claim is above its weight, so most of a best seller's rows are passed over after one read.
     In both layers an item's rows ascend by partner, so one walk in step finds what is overridden.
     """
     item_counts, masses, baskets, all_mass, _ = totals
@@ -261,10 +264,11 @@ def _strongest(item: int, reach: int, pairs: Pairs, totals: Totals) -> tuple[Arr
     first, new = offsets[item] if old_total else 0, new_offsets[item] if new_total else 0
     new_first, new_end = new, new + new_total
     room = min(old_total + new_total, reach + 1)
-    excesses, found = np.empty(room), np.empty(room, np.int64)
+    claims, found = np.empty(room), np.empty(room, np.int64)
     for place in range(room):
-        excesses[place] = -np.inf
-    size, floor, share, flat_items = 0, -np.inf, masses[item] / all_mass, items.reshape(-1)
+        claims[place] = -np.inf
+    size, floor, flat_items = 0, -np.inf, items.reshape(-1)
+    share = (1 - LENIENCE) * masses[item] / all_mass
     for row in rows[first : first + min(old_total, _PREFETCHED)]:
         prefetch(weights, row)
         prefetch(counts, row)
@@ -282,9 +286,9 @@ def _strongest(item: int, reach: int, pairs: Pairs, totals: Totals) -> tuple[Arr
             if weight <= floor or not count:
                 continue
             partner = new_items[row, 0] + new_items[row, 1] - item
-        excess = weight * (1 - DISCOUNT / count) - share * masses[partner]
+        claim = weight * (1 - DISCOUNT / count) - share * masses[partner]
         if room > reach and (
-            excess <= floor or count * baskets <= item_counts[item] * item_counts[partner]
+            claim <= floor or count * baskets <= item_counts[item] * item_counts[partner]
         ):
             continue
         newer = -1
@@ -296,11 +300,11 @@ def _strongest(item: int, reach: int, pairs: Pairs, totals: Totals) -> tuple[Arr
         if newer == partner:
             continue
         if room > reach:
-            floor = _push(excesses, found, excess, partner << 32 | count)
+            floor = _push(claims, found, claim, partner << 32 | count)
         else:
-            excesses[size], found[size] = excess, partner << 32 | count
+            claims[size], found[size] = claim, partner << 32 | count
             size += 1
-    return excesses, found, floor
+    return claims, found, floor
 
 
 @kernel
