@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["frequent", "closed", "maximal"]
 
-_SCHEMA = pl.Schema({"items": pl.List(pl.String), "count": pl.Int64, "support": pl.Float64})
+_SCHEMA = pl.Schema({"items": pl.List(pl.String), "count": pl.Int64(), "support": pl.Float64()})
 
 
 @dataclass(frozen=True, slots=True)

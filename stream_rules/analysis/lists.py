@@ -10,12 +10,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
 from stream_rules.analysis.inputs import Coded, id_of
 from stream_rules.base.arrays import Array
 from stream_rules.base.errors import BadInput
-from stream_rules.base.jit import kernel, read_word
+from stream_rules.base.instructions import int64, read_word
+from stream_rules.base.jit import kernel
 
 _FIRST_SLOTS = 1 << 16
 _CODE_BITS = 28

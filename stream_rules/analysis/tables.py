@@ -12,7 +12,8 @@ from stream_rules.analysis.lists import code_lists
 from stream_rules.base.arrays import Array, offsets_of
 from stream_rules.base.baskets import Baskets
 from stream_rules.base.errors import BadInput
-from stream_rules.base.jit import in_threads, kernel, prefetch
+from stream_rules.base.instructions import prefetch
+from stream_rules.base.jit import in_threads, kernel
 from stream_rules.mining.table import group_by_item
 
 _FIRST_SLOTS = 1 << 16

@@ -11,7 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import lower_builtin, type_callable
 
-from stream_rules.base.jit import count_bits, prefetch, read_word
+from stream_rules.base.instructions import count_bits, prefetch, read_word
 
 F = TypeVar("F", bound=Callable[..., Any])
 

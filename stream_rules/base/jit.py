@@ -66,20 +66,6 @@ class Kernel(Generic[P, R]):
 kernel = Kernel
 
 
-def count_bits(word: np.uint64) -> int:
-    """This and the next two are single instructions in a kernel; see `compiler`."""
-    return int(word).bit_count()
-
-
-def read_word(data: Any, index: int) -> np.uint64:
-    """The eight bytes from `index` of an array of bytes, the first being the lowest."""
-    return np.uint64(int.from_bytes(data[index : index + 8], "little"))
-
-
-def prefetch(array: Any, index: int) -> None:
-    """Hint that this element will soon be read."""
-
-
 def thread_count() -> int:
     """The cores that this process may use, or `NUMBA_NUM_THREADS`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -132,10 +132,11 @@ class Counts:
 
     def equals(self, other: "Counts") -> bool:
         changes = self.changes_to(other)
+        sizes, other_sizes = (np.trim_zeros(one.size_counts, "b") for one in (self, other))
         return (
             self.thresholds == other.thresholds
-            and np.array_equal(*(np.trim_zeros(one.size_counts, "b") for one in (self, other)))
-            and not any(map(len, (changes.items, *changes.tables)))
+            and np.array_equal(sizes, other_sizes)
+            and not (len(changes.items) or any(map(len, changes.tables)))
         )
 
     def changes_to(self, newer: "Counts") -> CountChanges:

@@ -12,11 +12,11 @@ keeps loops from being vectorised.
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy import uint64
 
 from stream_rules.base.arrays import Array
-from stream_rules.base.jit import count_bits, kernel, prefetch
+from stream_rules.base.instructions import count_bits, int64, prefetch
+from stream_rules.base.jit import kernel
 from stream_rules.mining.lines import Lines
 from stream_rules.mining.records import Records
 
@@ -76,7 +76,7 @@ def search(
         work
     )
     longer = len(minimums) - 1
-    size = live = width = column = basket_cost = np.int64(0)  # a literal compiles a helper twice
+    size = live = width = column = basket_cost = int64(0)  # a literal compiles a helper twice
     item, depth, places, on_bits = first - 1, -1, all_places, False
     while True:
         # Find the frequent extensions of the next itemset, which ends in `rank`.
@@ -106,11 +106,11 @@ def search(
             if column >= width:
                 depth -= 1
                 continue
-            count, minimum = np.int64(counts[depth, column]), minimums[longer]
+            count, minimum = int64(counts[depth, column]), minimums[longer]
             if count < minimum:
                 continue
-            rank, pool = np.int64(columns[depth, column]), longer
-            live = np.int64(0)
+            rank, pool = int64(columns[depth, column]), longer
+            live = int64(0)
             for row in range(height):
                 live_rows[uint64(live)] = row
                 live += matrices[depth, uint64(row * width + column)] != 0
@@ -160,7 +160,7 @@ def search(
         # Make the matrix of the extensions that can be in a longer itemset.
         if child + 3 > max_length:
             continue
-        kept = np.int64(0)
+        kept = int64(0)
         for place in range(found):
             at = uint64(kept)
             picked[at], columns[child, at] = picked[place], columns[child, place]
@@ -171,7 +171,7 @@ def search(
         if child > 0 or on_bits:
             source, target = matrices[max(depth, 0)], matrices[child]
             for place in range(live):
-                start = uint64(np.int64(live_rows[place] if child else place) * width)
+                start = uint64(int64(live_rows[place] if child else place) * width)
                 mask = source[start + uint64(column)] if child else ~uint64(0)
                 for each in range(kept):
                     target[uint64(place * kept + each)] = source[start + picked[each]] & mask
@@ -197,17 +197,17 @@ def _tally(
 
     Tallies count up from a floor that is above all earlier ones, which spares clearing them.
     """
-    if np.int64(tallies[-1]) + len(places) > _HIGHEST_TALLY:
+    if int64(tallies[-1]) + len(places) > _HIGHEST_TALLY:
         for each in range(len(tallies)):
             tallies[each] = 0
-    floor, found = np.int64(tallies[-1]), 0
+    floor, found = int64(tallies[-1]), 0
     tallies[-1] = floor + len(places)
     for basket in range(len(places)):
         prefetch(rows, places[uint64(min(basket + _PREFETCH_DISTANCE, len(places) - 1))])
         line = uint64(places[basket])
         while rows[line] != stop:
             other = rows[line]
-            tally = max(np.int64(tallies[other]), floor) + 1
+            tally = max(int64(tallies[other]), floor) + 1
             tallies[other] = tally
             if tally == floor + minimum:
                 picked[uint64(found)] = other
@@ -295,7 +295,7 @@ def _extend(
     for other in range(column):
         sums[other] = 0
     for place in range(live):
-        start = uint64(np.int64(live_rows[place]) * width)
+        start = uint64(int64(live_rows[place]) * width)
         mask = matrix[start + uint64(column)]
         for other in range(column):
             sums[other] += count_bits(matrix[start + uint64(other)] & mask)
@@ -318,7 +318,7 @@ def _list_baskets(
     """Copy to `held` the places of the baskets that have a bit in the first matrix's column."""
     size = 0
     for place in range(live):
-        row = np.int64(live_rows[place])
+        row = int64(live_rows[place])
         bits = matrix[row * width + column]
         while bits:
             rest = bits & (bits - uint64(1))

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy import uint64
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.instructions import int64
 from stream_rules.base.jit import kernel
 
 
@@ -49,7 +49,7 @@ def fill_lines(
             start, size = offsets[basket], filled[basket]
             ranks[uint64(start + size)] = rank
             filled[basket] = size + 1
-            pairs += np.int64(size)
+            pairs += int64(size)
             places[uint64(line)] = start
             if len(weights):
                 weights[uint64(line)] = basket_weights[basket]

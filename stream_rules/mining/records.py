@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy import uint64
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.instructions import int64
 from stream_rules.base.jit import kernel
 
 
@@ -38,7 +38,7 @@ def unfold(
     """
     items, counts, weights = tables
     for record in range(size):
-        length, code = np.int64(records.lengths[record]), code_of[records.ranks[record]]
+        length, code = int64(records.lengths[record]), code_of[records.ranks[record]]
         count = records.counts[record]
         if count:
             ends[length, 0] -= length

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from stream_rules.base.arrays import Array, offsets_of
-from stream_rules.base.jit import kernel, prefetch
+from stream_rules.base.instructions import prefetch
+from stream_rules.base.jit import kernel
 
 NO_WEIGHTS = np.empty(0, np.int64)
 

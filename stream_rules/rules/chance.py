@@ -114,7 +114,8 @@ def _presence(item_counts: Array, items: Array, sizes: Array, baskets: Array) ->
 
     def chances() -> Array:
         odds = np.outer(pull, reach)
-        return odds / (1 + odds)
+        shares: Array = odds / (1 + odds)
+        return shares
 
     def step(presence: Array, weights: Array, wanted: Array) -> Array:
         slopes = np.einsum("ij,j->i", presence * (1 - presence), weights)

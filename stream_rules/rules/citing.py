@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from stream_rules.base.arrays import Array
-from stream_rules.base.jit import kernel, prefetch
+from stream_rules.base.instructions import boolean, int64, prefetch
+from stream_rules.base.jit import kernel
 from stream_rules.mining.counts import Level
 
 # Rows of the citations. SECOND is -1 for a rule with one item on the left; COUNT is 0 for no rule.
@@ -45,7 +46,7 @@ def citations(
     `together` is as `ranking.best_items` returns it; what is unknown there is looked up.
     """
     min_count, prefer_longer, size = limits[1], limits[4], len(cart)
-    searches, waiting = np.empty((_BATCH, 8), np.int64), np.int64(0)
+    searches, waiting = np.empty((_BATCH, 8), np.int64), int64(0)
     for row in range(len(together)):
         item = cart[row] if row < size else items[row - size]
         for one in range(min(row, size)):
@@ -57,7 +58,7 @@ def citations(
                 _search(pairs, searches, waiting)
                 for search in searches[:waiting]:
                     together[search[_ROW], search[_ONE]] = search[_FOUND]
-                waiting = np.int64(0)
+                waiting = int64(0)
 
     cited = np.empty((5, len(items)), np.int64)
     for place in range(len(items)):
@@ -66,7 +67,7 @@ def citations(
         cited[COUNT, place], cited[ANTECEDENT_COUNT, place] = 0, 1
         for one in range(size):
             count, of = together[size + place, one], item_counts[cart[one]]
-            if _is_better(count, of, cited, place, np.bool_(False), limits):
+            if _is_better(count, of, cited, place, boolean(False), limits):
                 cited[FIRST, place], cited[COUNT, place] = cart[one], count
                 cited[ANTECEDENT_COUNT, place] = of
 
@@ -86,7 +87,7 @@ def citations(
                     waiting += 1
                     if waiting == _BATCH:
                         _cite_triples(searches, waiting, triples, cart, together, cited, limits)
-                        waiting = np.int64(0)
+                        waiting = int64(0)
     _cite_triples(searches, waiting, triples, cart, together, cited, limits)
     return cited
 

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal, cast, get_args
+from typing import Literal, get_args
 
 from stream_rules.base.errors import BadInput
 from stream_rules.mining.thresholds import as_fraction, is_number
@@ -41,7 +41,7 @@ def measure_named(name: str) -> Measure:
     known = str(name).strip().lower().replace("-", "_")
     if known not in MEASURES:
         raise BadInput(f"{str(name)[:40]!r} is not a measure: use one of {', '.join(MEASURES)}")
-    return cast(Measure, known)
+    return known
 
 
 @dataclass(frozen=True)

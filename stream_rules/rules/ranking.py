@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from stream_rules.base.arrays import Array
-from stream_rules.base.jit import kernel, prefetch
+from stream_rules.base.instructions import int64, prefetch
+from stream_rules.base.jit import kernel
 from stream_rules.mining.counts import UNIT, Counts
 
 DISCOUNT = 0.7  # taken off each pair's count: most pairs seen twice are luck
@@ -100,7 +101,7 @@ def best_items(
     entries, slots = np.empty((room, 6)), 16
     while slots < 2 * room:
         slots *= 2
-    table, total = np.empty(slots, np.int64), np.int64(0)
+    table, total = np.empty(slots, np.int64), int64(0)
     for slot in range(slots):
         table[slot] = -1
     for item in cart:
@@ -114,11 +115,11 @@ def best_items(
     if fill:
         for entry in range(total):
             scores[entry] = np.float32(entries[entry, _DIRECT]) if entry >= size else 0.0
-        bar = max(_cutoff(scores, total, np.int64(RELAYS + 1)), 0.0)
+        bar = max(_cutoff(scores, total, int64(RELAYS + 1)), 0.0)
         for relay in range(size, total):
             if scores[relay] > bar:
                 item = int(entries[relay, _ITEM])
-                end, _ = _vote(item, np.int64(REACH), votes, ends[size], pairs, totals, cache)
+                end, _ = _vote(item, int64(REACH), votes, ends[size], pairs, totals, cache)
                 for vote in range(ends[size], end):
                     if votes[vote, _STRENGTH]:
                         entry, total = _enter(int(votes[vote, _PARTNER]), table, entries, total)
@@ -309,7 +310,7 @@ def _strongest(item: int, reach: int, pairs: Pairs, totals: Totals) -> tuple[Arr
 
 @kernel
 def _degree(item: int, offsets: Array) -> int:
-    return offsets[item + 1] - offsets[item] if item + 1 < len(offsets) else 0  # type: ignore[no-any-return]
+    return offsets[item + 1] - offsets[item] if item + 1 < len(offsets) else 0
 
 
 @kernel

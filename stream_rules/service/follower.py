@@ -20,6 +20,7 @@ class CatalogFollower:
         self.catalog = Catalog()
         self.position = 0
         self._shop = shop
+        self._building: Catalog
         self._start_over()
 
     def poll(self) -> None:

@@ -1,0 +1,22 @@
+"""What kernels use beside plain Python. `compiler` turns each function into one instruction."""
+
+from typing import Any
+
+import numpy as np
+
+# Casts that keep numba from compiling a callee once more for a literal. To mypy they give ints.
+int64: Any = np.int64
+boolean: Any = np.bool_
+
+
+def count_bits(word: np.uint64) -> int:
+    return int(word).bit_count()
+
+
+def read_word(data: Any, index: int) -> np.uint64:
+    """The eight bytes from `index` of an array of bytes, the first being the lowest."""
+    return np.uint64(int.from_bytes(data[index : index + 8], "little"))
+
+
+def prefetch(array: Any, index: int) -> None:
+    """Hint that this element will soon be read."""
