@@ -13,7 +13,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
-import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -152,13 +151,12 @@ def test_the_dask_profile_runs_as_plain_processes(tmp_path):
 
 
 def test_compose_takes_the_file_only_with_its_secrets(tmp_path):
-    program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    if not shutil.which(program[0]):
-        pytest.skip("needs Docker Compose 2")  # which Debian 12 lacks, so CI may too
+    if not shutil.which("docker-compose"):
+        missing("Docker Compose 2 or later, as docker-compose")
     (tmp_path / "docker-compose.yml").write_text(COMPOSE)
     for given in ({}, SECRETS):
         (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in given.items()))
-        command = [*program, "--profile", "dask", "config", "--quiet"]
+        command = ["docker-compose", "--profile", "dask", "config", "--quiet"]
         checked = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert (checked.returncode == 0) == bool(given), checked.stderr
 

@@ -76,6 +76,7 @@ def search(
         work
     )
     longer = len(minimums) - 1
+    size: int
     size = live = width = column = basket_cost = int64(0)  # a literal compiles a helper twice
     item, depth, places, on_bits = first - 1, -1, all_places, False
     while True:
