@@ -37,7 +37,8 @@ DATA_SETS = {  # each with a support at which itemsets of any length fit
     "fimi/retail.dat": 0.0001,
     "online-retail": 0.007,
 }
-SIMULATED = MiningOptions(min_support=0.0001, max_length=None)
+TIMED = MiningOptions(min_support=0.001, max_length=None)
+LARGE = MiningOptions(min_support=0.0001, max_length=None)
 FILE_BASKETS = 100_000
 CORES = 2
 TARGET_RATIO = 2
@@ -115,13 +116,13 @@ def speed(total, with_spark, with_one_worker):
     """Each engine is started and warmed up first. The time is from files to gathered itemsets."""
     with scratch_folder() as folder, scratch_folder() as small:
         write_orders(folder, total)
-        write_orders(small, 50_000)
+        write_orders(small, FILE_BASKETS)
         results = {}
         for workers in (CORES, 1) if with_one_worker else (CORES,):
             with local_cluster(workers) as address:
-                mine_on_cluster([small], address, READING, SIMULATED)
+                mine_on_cluster([small], address, READING, TIMED)
                 seconds, cpu, mined = measured(
-                    lambda: mine_on_cluster([folder], address, READING, SIMULATED)
+                    lambda: mine_on_cluster([folder], address, READING, TIMED)
                 )
             found = read_counts(mined.counts, mined.vocabulary.ids)
             results[f"Stream Rules, workers: {workers}"] = seconds, cpu, found, ""
@@ -129,8 +130,8 @@ def speed(total, with_spark, with_one_worker):
             from benchmarks.cluster_spark import spark_miner
 
             with spark_miner(CORES) as mine:
-                mine(small, 10 * SIMULATED.min_support)
-                seconds, cpu, rows = measured(lambda: mine(folder, SIMULATED.min_support))
+                mine(small, TIMED.min_support)
+                seconds, cpu, rows = measured(lambda: mine(folder, TIMED.min_support))
             found = {tuple(sorted(map(str, items))): count for items, count in rows}
             results[f"Spark FP-Growth, threads: {CORES}"] = seconds, cpu, found, TARGET_RATIO
     ours, _, wanted, _ = next(iter(results.values()))
@@ -146,7 +147,7 @@ def speed(total, with_spark, with_one_worker):
         }
         for name, (seconds, cpu, found, target) in results.items()
     ]
-    print_table(f"{total:,} simulated baskets, support {SIMULATED.min_support}, any length", rows)
+    print_table(f"{total:,} simulated baskets, support {TIMED.min_support}, any length", rows)
 
 
 def measured(work):
@@ -203,7 +204,7 @@ def beyond_memory(total):
             client.wait_for_workers(CORES)
             workers = client.run(os.getpid)
             seconds, cpu, mined = measured(
-                lambda: mine_on_cluster([folder], address, READING, SIMULATED, progress)
+                lambda: mine_on_cluster([folder], address, READING, LARGE, progress)
             )
             restarted = len(workers.items() - client.run(os.getpid).items())
             peak = max(client.run(peak_bytes).values())
@@ -229,7 +230,7 @@ def beyond_memory(total):
     }
     figures |= {f"{name}, GB": f"{size / 1e9:.2f}" for name, size in sizes.items()}
     rows = [{"figure": name, "value": value} for name, value in figures.items()]
-    print_table(f"{total:,} simulated baskets, support {SIMULATED.min_support}, any length", rows)
+    print_table(f"{total:,} simulated baskets, support {LARGE.min_support}, any length", rows)
 
 
 def main():

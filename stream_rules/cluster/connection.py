@@ -24,9 +24,6 @@ _LOCAL_SETTINGS = {
     "distributed.worker.http.routes": [],
     # Most of a worker's memory is for the task at hand, so results go to disk early.
     "distributed.worker.memory.target": 0.15,
-    # Dask's own setting has glibc give every freed array back, and fault the next one in anew.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 * 2**20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 16 * 2**20,
 }
 _ONE_THREAD = {"NUMBA_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 
