@@ -42,6 +42,7 @@ MinLift = Annotated[float | None, _rules("The least lift, such as 1.5.", metavar
 MinConfidence = Annotated[
     float | None, _rules("The least confidence, such as 0.3.", metavar="SHARE")
 ]
+MaxConsequent = Annotated[int, _rules("The most items on the right.", metavar="N")]
 WithItems = Annotated[list[str] | None, _item("Only those with this item. Repeatable.")]
 WithNames = Annotated[bool, option("Add columns of item names to a file's rows.", panel="Output")]
 
@@ -51,7 +52,7 @@ class RuleGroup:
     min_confidence: MinConfidence = None
     min_lift: MinLift = None
     min_length: MinLength = None
-    max_consequent: Annotated[int, _rules("The most items on the right.", metavar="N")] = 1
+    max_consequent: MaxConsequent = 1
     empty_antecedent: Annotated[bool, _rules("Also list rules with nothing on the left.")] = False
     left: Annotated[list[str] | None, _item("What does this item lead to? Repeatable.")] = None
     right: Annotated[list[str] | None, _item("What leads to this item? Repeatable.")] = None

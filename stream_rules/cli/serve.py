@@ -14,6 +14,7 @@ from stream_rules.cli.options import (
     ReadingGroup,
     StoreGroup,
 )
+from stream_rules.cli.rule_lists import MaxConsequent, MinConfidence, MinLift
 from stream_rules.cli.terminal import say, working
 
 if TYPE_CHECKING:
@@ -40,6 +41,9 @@ class ServingGroup:
     log_format: Annotated[
         Literal["auto", "json", "text"], _serving("auto is text on a terminal, else json.")
     ] = "auto"
+    min_confidence: MinConfidence = None
+    min_lift: MinLift = None
+    max_consequent: MaxConsequent = 1
 
 
 @dataclass(frozen=True)
@@ -110,12 +114,14 @@ def _run(
 ) -> None:
     """`load` runs before the roles start, and `feed` once they have."""
     from stream_rules.web.access import Access, Secrets
+    from stream_rules.web.filters import Filters
     from stream_rules.web.sockets import address_of, listen
 
     if not 1 <= serving.workers <= 256:
         raise BadInput(f"--workers is a number from 1 to 256, not {serving.workers}")
     origins = [one for given in serving.cors_origin or () for one in given.split(",") if one]
     access = Access(Secrets(), serving.host, tuple(origins))
+    filters = Filters(serving.min_confidence, serving.min_lift, serving.max_consequent)
     listener = listen(serving.host, serving.port)
 
     from stream_rules.service.logs import start_logging
@@ -135,8 +141,8 @@ def _run(
             watch_drift(service, alerts)
             feed(service)
             plan = workers.Plan(
-                store.open, settings, roles - {"engine"}, alerts, access, listener, logging
+                store.open, settings, roles - {"engine"}, alerts, access, filters, listener, logging
             )
             service.spawn("workers", partial(workers.keep_running, plan, serving.workers - 1))
             say(f"Stream Rules is at {address_of(listener)}")
-            server.serve(service, access, listener)
+            server.serve(service, access, filters, listener)

@@ -15,12 +15,14 @@ from stream_rules.service.runtime import Service
 from stream_rules.web import openapi
 from stream_rules.web.access import Access, Refusal
 from stream_rules.web.door import Door
+from stream_rules.web.filters import Filters
 from stream_rules.web.routes import catalog, drift, events, listings, lookups, operations, pages
 from stream_rules.web.wire import error_reply
 
 
-def create_app(service: Service, access: Access) -> Door:
-    carts = lookups.LookupRoute(service, lookups.CartParameters, lookups.recommendations)
+def create_app(service: Service, access: Access, filters: Filters) -> Door:
+    recommend = partial(lookups.recommendations, filters)
+    carts = lookups.LookupRoute(service, lookups.CartParameters, recommend)
     bundles = lookups.LookupRoute(service, lookups.BundleParameters, lookups.bundles)
     service.lookup_count = lambda: carts.calls + bundles.calls
     return Door(
@@ -28,18 +30,18 @@ def create_app(service: Service, access: Access) -> Door:
         access,
         {"/v1/recommendations": carts, "/v1/bundles": bundles},
         {"/v1/events": partial(events.post_events, service)},
-        _framework(service, access),
+        _framework(service, access, filters),
     )
 
 
-def _framework(service: Service, access: Access) -> FastAPI:
+def _framework(service: Service, access: Access, filters: Filters) -> FastAPI:
     app = FastAPIOffline(
         title="Stream Rules",
         version=version("stream-rules"),
         static_url="/docs-assets",
         redoc_url=None,
     )
-    app.state.service, app.state.secrets = service, access.secrets
+    app.state.service, app.state.secrets, app.state.filters = service, access.secrets, filters
     for routes in (events, listings, drift, catalog, operations, pages):
         app.include_router(routes.router)
     app.mount("/static", GZipMiddleware(StaticFiles(directory=pages.STATIC), compresslevel=4))

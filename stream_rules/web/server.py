@@ -10,6 +10,7 @@ import uvicorn
 from stream_rules.service.runtime import Service
 from stream_rules.web.access import Access
 from stream_rules.web.app import create_app
+from stream_rules.web.filters import NO_FILTERS, Filters
 from stream_rules.web.protocol import Connection
 
 _DRAIN_SECONDS = 5
@@ -18,9 +19,9 @@ _SWITCH_SECONDS = 0.0005
 
 
 class Server(uvicorn.Server):
-    def __init__(self, service: Service, access: Access) -> None:
+    def __init__(self, service: Service, access: Access, filters: Filters = NO_FILTERS) -> None:
         config = uvicorn.Config(
-            create_app(service, access),
+            create_app(service, access, filters),
             http=Connection,
             interface="asgi3",
             lifespan="off",
@@ -39,8 +40,8 @@ class Server(uvicorn.Server):
         return await super().on_tick(counter) or self._service.stop.is_set()
 
 
-def serve(service: Service, access: Access, listener: socket.socket) -> None:
-    server = Server(service, access)
+def serve(service: Service, access: Access, filters: Filters, listener: socket.socket) -> None:
+    server = Server(service, access, filters)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.freeze()  # the libraries' objects would make each full collection a pause of 100 ms
     # uvicorn sends itself the signal again when it is done, and the roles must yet stop.

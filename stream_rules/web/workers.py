@@ -14,6 +14,7 @@ from stream_rules.service.runtime import Role, Service
 from stream_rules.service.settings import EngineSettings
 from stream_rules.store.shop import Shop
 from stream_rules.web.access import Access
+from stream_rules.web.filters import Filters
 from stream_rules.web.server import serve
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class Plan:
     roles: frozenset[Role]
     alerts: AlertOptions
     access: Access
+    filters: Filters
     listener: socket.socket
     start_logging: Callable[[], None]
 
@@ -62,7 +64,7 @@ def _work(plan: Plan) -> None:
         watch_drift(service, plan.alerts)
         # Until it is loaded, the others take the connections.
         if service.wait_until_ready():
-            serve(service, plan.access, plan.listener)
+            serve(service, plan.access, plan.filters, plan.listener)
 
 
 def _stop_with_parent(stop: Event) -> None:

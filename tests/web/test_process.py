@@ -50,6 +50,25 @@ def test_workers_share_a_port_are_replaced_and_stop_cleanly(tmp_path):
     assert "ready" in [json.loads(line)["message"] for line in lines if line.startswith("{")]
 
 
+def test_the_servers_filters_hold_unless_a_request_gives_its_own(tmp_path):
+    def suggested(more=""):
+        answer = shop.http.get(f"/v1/recommendations?item=tea{more}").json()
+        return {row["item"] for row in answer["recommendations"]}
+
+    def from_tea(more=""):
+        rules = shop.http.get(f"/v1/rules?left=tea{more}").json()["rules"]
+        return {" ".join(row["consequent"]) for row in rules if row["antecedent"] == ["tea"]}
+
+    baskets = [["tea", "mug", "pot"]] * 6 + [["tea", "jam"]] * 3 + [["bread"]] * 9
+    filters = ["--min-confidence", 0.5, "--min-lift", 1.5, "--max-consequent", 2]
+    with ServiceProcess(tmp_path, "serve", "--store", tmp_path / "s.db", *filters) as shop:
+        shop.http.post("/v1/events?wait=true", json=[{"items": items} for items in baskets])
+        assert suggested() == {"mug", "pot"}
+        assert suggested("&min_confidence=0") == {"mug", "pot", "jam"}
+        assert from_tea() == {"mug", "pot", "mug pot"}
+        assert from_tea("&min_confidence=0&max_consequent=1") == {"mug", "pot", "jam"}
+
+
 def test_the_demo_is_live_and_has_findings(tmp_path):
     with ServiceProcess(tmp_path, "demo") as demo:
         events = demo.http.get("/v1/status").json()["events"]
@@ -70,6 +89,7 @@ def test_refusals_to_start(tmp_path):
     with ServiceProcess(tmp_path, "serve", "--store", store) as shop:
         shop.http.post("/v1/events", json={"items": ["tea"]})
         assert "in use" in refusal("serve", "--port", shop.port)
+    assert "confidence" in refusal("serve", "--min-confidence", 60)
     assert "real events" in refusal("demo", "--store", store, "--port", 0)
     assert "STREAM_RULES_ADMIN_TOKEN" in refusal("serve", "--host", "0.0.0.0")
 

@@ -1,12 +1,12 @@
 """Rules, itemsets and items, page by page."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
@@ -49,9 +49,14 @@ class RuleParameters(BaseModel):
 
 
 @router.get("/v1/rules")
-def rules(generation: TheGeneration, asked: Annotated[RuleParameters, Query()]) -> Response:
+def rules(
+    request: Request, generation: TheGeneration, asked: Annotated[RuleParameters, Query()]
+) -> Response:
     """Association rules with their counts and measures."""
-    query = RuleQuery(**{field.name: getattr(asked, field.name) for field in fields(RuleQuery)})
+    given = {field.name: getattr(asked, field.name) for field in fields(RuleQuery)}
+    filters = asdict(request.app.state.filters)
+    unasked = {name: filters[name] for name in filters if name not in request.query_params}
+    query = RuleQuery(**given | unasked)
     found = generation.rules(query, asked.kind)
     measures = "all" if "all" in asked.measures else asked.measures
     if asked.format == "csv" and asked.limit is None and not asked.offset:

@@ -20,6 +20,7 @@ from stream_rules.rules.cart import (
 )
 from stream_rules.service.runtime import Service
 from stream_rules.web.access import Caller, Refusal
+from stream_rules.web.filters import Filters
 from stream_rules.web.wire import Reply, to_json
 
 _CACHE_BYTES = 128 << 20
@@ -52,7 +53,9 @@ class BundleParameters(msgspec.Struct, gc=False):
 P = TypeVar("P", CartParameters, BundleParameters)
 
 
-def recommendations(generation: Generation, asked: CartParameters, in_public: bool) -> Any:
+def recommendations(
+    filters: Filters, generation: Generation, asked: CartParameters, in_public: bool
+) -> Any:
     if not asked.item and not asked.fill:
         raise BadInput("give at least one item, as in ?item=A&item=B")
     # A filter by a measure would give the counts away, one guess at a time.
@@ -63,8 +66,8 @@ def recommendations(generation: Generation, asked: CartParameters, in_public: bo
         asked.limit,
         asked.fill,
         asked.sort,
-        asked.min_lift,
-        asked.min_confidence,
+        filters.min_lift if asked.min_lift is None else asked.min_lift,
+        filters.min_confidence if asked.min_confidence is None else asked.min_confidence,
         asked.category,
         tuple(asked.exclude),
     )
