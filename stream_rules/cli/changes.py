@@ -1,6 +1,8 @@
 """What differs between two periods, or between segments."""
 
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +13,10 @@ from stream_rules.cli.commands import option
 from stream_rules.cli.file_baskets import ItemGroup, read_baskets, read_orders
 from stream_rules.cli.options import Files, FoundKindOption, OptionalFiles, ReadingGroup, StoreGroup
 from stream_rules.cli.output import OutputGroup
+from stream_rules.cli.rule_lists import MinConfidence, MinLift
 from stream_rules.cli.tables import Figure, Row, moment
 from stream_rules.cli.terminal import say, working
+from stream_rules.rules.query import RuleQuery
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,11 +33,39 @@ _MEASURES = {"support": float, "confidence": float, "lift": float}
 
 _Alpha = Annotated[float, option("The share of false findings to allow.", metavar="SHARE")]
 
+_rules = partial(option, panel="Rules")
+
+
+@dataclass(frozen=True)
+class FloorGroup:
+    min_support: Annotated[
+        float | None, _rules("The least share of baskets, on either side.", metavar="SHARE")
+    ] = None
+    min_count: Annotated[
+        int | None, _rules("The least number of baskets, on either side.", metavar="N")
+    ] = None
+    min_confidence: MinConfidence = None
+    min_lift: MinLift = None
+
+    def __post_init__(self) -> None:
+        RuleQuery(**asdict(self))  # told before any file is read
+
+    def applied(self, reports: list["DriftReport"]) -> list["DriftReport"]:
+        """Says how many findings that leaves out."""
+        from stream_rules.analysis.drift.floors import above_floors
+
+        kept = [above_floors(report, RuleQuery(**asdict(self))) for report in reports]
+        before, after = (sum(len(one.findings) for one in some) for some in (reports, kept))
+        if after < before:
+            say(f"The minimums given leave {after:,} of the findings.")
+        return kept
+
 
 def drift(
     store: StoreGroup,
     reading: ReadingGroup,
     items: ItemGroup,
+    floors: FloorGroup,
     output: OutputGroup,
     files: OptionalFiles = None,
     recent: Annotated[str, option("A duration or a number of baskets.", metavar="PERIOD")] = "7d",
@@ -63,6 +95,7 @@ def drift(
         if period.start:
             say(f"{name.capitalize()}: {moment(period.start)} to {moment(period.end)}.")
     say(report.summary, *report.notes)
+    (report,) = floors.applied([report])
     _write([({}, report)], output)
     if exit_code and (report.findings or report.status != "ok"):
         raise typer.Exit(CHANGED if report.findings else COULD_NOT_TELL)
@@ -73,6 +106,7 @@ def compare(
     by: Annotated[str, option("What makes a segment, such as Country.", metavar="COLUMN")],
     reading: ReadingGroup,
     items: ItemGroup,
+    floors: FloorGroup,
     output: OutputGroup,
     alpha: _Alpha = 0.01,
 ) -> None:
@@ -85,11 +119,9 @@ def compare(
         found = compare_segments(dated.baskets, labels, dated.vocabulary, dated.names, alpha)
     notes = [*found.notes, *(note for one in found.segments[:1] for note in one.report.notes)]
     say(found.summary, *notes)
-    _write(
-        [({"segment": one.segment, "against": one.against}, one.report) for one in found.segments],
-        output,
-        ("segment", "against"),
-    )
+    tags = [{"segment": one.segment, "against": one.against} for one in found.segments]
+    reports = floors.applied([one.report for one in found.segments])
+    _write(list(zip(tags, reports, strict=True)), output, ("segment", "against"))
 
 
 def _stored_baskets(store: StoreGroup, kind: "Kind", output: OutputGroup) -> "DatedBaskets":

@@ -31,6 +31,20 @@ def test_drift_is_the_same_from_files_and_from_the_store(cli, any_store):
     ]
 
 
+def test_minimums_keep_the_findings_that_meet_them_on_either_side(cli):
+    drift = ["drift", shop_file(PLANTED), *PERIODS]
+    (found,) = planted(cli.rows(*drift))
+    sides = found["recent"], found["reference"]
+    for option, field in {"count": "together", "support": "support", "lift": "lift"}.items():
+        best = max(side[field] for side in sides)
+        below, above = (best, best + 1) if option == "count" else (best * 0.999, best * 1.001)
+        assert planted(cli.rows(*drift, f"--min-{option}", below)) == [found]
+        assert not planted(cli.rows(*drift, f"--min-{option}", above))
+    assert found["recent"]["confidence"] == 1
+    assert planted(cli.rows(*drift, "--min-confidence", 1)) == [found]
+    assert "leave 0" in cli(*drift, "--min-count", 5000, "--exit-code", code=0).err
+
+
 def test_exit_codes_for_cron(cli):
     cli("drift", shop_file(PLANTED), *PERIODS, "--exit-code", code=3)
     cli("drift", shop_file(PLANTED), "--end", "2024-02-15", "--exit-code", code=0)
