@@ -2,9 +2,11 @@
 
 import copy
 import inspect
+import json
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Annotated, Any, get_args
 
@@ -53,6 +55,18 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
+def _unsplit(context: typer.Context, param: typer.CallbackParam, values: Any) -> Any:
+    """A variable holds one value, or a JSON array. Typer would cut `whole milk` in two."""
+    source = context.get_parameter_source(str(param.name))
+    if not source or source.name != "ENVIRONMENT":
+        return values
+    text = os.environ[str(param.envvar)]
+    with suppress(ValueError):
+        if isinstance(many := json.loads(text, parse_int=str, parse_float=str), list):
+            return list(map(str, many))
+    return [text]
+
+
 def _with_variable(parameter: inspect.Parameter) -> inspect.Parameter:
     kind, info = get_args(parameter.annotation)
     if isinstance(info, OptionInfo):
@@ -62,6 +76,8 @@ def _with_variable(parameter: inspect.Parameter) -> inspect.Parameter:
         name = str(info.default).removeprefix("--").partition("/")[0]
         info.envvar = VARIABLE_PREFIX + name.replace("-", "_").upper()
         info.show_envvar = False
+        if kind == list[str] | None:
+            info.callback = _unsplit
         if kind in (bool, bool | None):
             info.metavar = " "  # a flag takes no value, though typer would show a type
     return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])

@@ -1,6 +1,7 @@
 """The groups of options that commands share: the store, the engine, files and Kafka."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, dataclass, fields, replace
@@ -32,6 +33,8 @@ _KIND = option("bought (orders) or viewed (sessions of clicks).", metavar="KIND"
 KindOption = Annotated[Literal["bought", "viewed"], _KIND]
 FoundKindOption = Annotated[Literal["bought", "viewed"] | None, _KIND]  # unset: what the files hold
 
+_HOST_AND_PORT = re.compile(r"[^/\\]*:\d+(/\d+)?")
+
 _store = partial(option, panel="Store")
 _counting = partial(option, panel="Counting")
 _reading = partial(option, panel="Reading files")
@@ -52,6 +55,10 @@ class StoreGroup:
         from stream_rules.store.opening import open_backend
         from stream_rules.store.shop import Shop
 
+        if _HOST_AND_PORT.fullmatch(self.store):  # it would quietly become a file of that name
+            raise BadInput(
+                "--store looks like a host and port: start it with redis://, or with ./ for a file"
+            )
         backend = open_backend(self.store, self.shop, volatile=self.volatile, create=create)
         with closing(backend):
             if not create and not any(backend.names()):

@@ -62,6 +62,29 @@ def test_a_variable_sets_an_option_and_the_option_overrides_it(cli, monkeypatch)
     assert len(cli.rows("mine", cafe_file(), "--min-count", 15)) == 2
 
 
+def test_a_repeatable_options_variable_is_one_value_or_a_json_array(cli, monkeypatch):
+    def counted(*more):
+        rows = cli.rows(
+            "mine", "lines.csv", "--itemsets", "--min-count", 1, "--max-length", 1, *more
+        )
+        return {row["items"][0] for row in rows}
+
+    Path("lines.csv").write_text("Till Slip,item\n1,whole milk\n1,milk\n2,22\n2,milk\n")
+    monkeypatch.setenv("STREAM_RULES_BASKET_COLUMN", "Till Slip")
+    monkeypatch.setenv("STREAM_RULES_IGNORE", "whole milk")
+    assert counted() == {"milk", "22"}
+    monkeypatch.setenv("STREAM_RULES_IGNORE", '["whole milk", 22]')
+    assert counted() == {"milk"}
+    assert counted("--ignore", "milk", "--ignore", "22") == {"whole milk"}
+
+
+@pytest.mark.parametrize("store", ["localhost:6379", "127.0.0.1:6379/0", ":sesame@cache:6379"])
+def test_a_redis_address_with_no_scheme_does_not_become_a_file(cli, store):
+    refusal = cli.refusal("ingest", cafe_file(), "--store", store)
+    assert "redis://" in refusal and "sesame" not in refusal
+    assert not Path(store).exists()
+
+
 def test_no_password_is_shown(cli, monkeypatch):
     monkeypatch.setenv("STREAM_RULES_KAFKA_PASSWORD", "sesame")
     monkeypatch.setenv("STREAM_RULES_STORE", "redis+odd://user:sesame@127.0.0.1/0")
