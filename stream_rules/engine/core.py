@@ -12,7 +12,7 @@ from stream_rules.catalog.item_map import ItemMap
 from stream_rules.engine.recoding import Recoder
 from stream_rules.engine.tally import Tally
 from stream_rules.events.batch import EventBatch
-from stream_rules.events.model import KINDS, Kind
+from stream_rules.events.model import KINDS, MAX_BASKET_LINES, Kind
 from stream_rules.mining.counts import CountChanges, Counts
 from stream_rules.mining.thresholds import MiningOptions
 from stream_rules.mining.tracker import TickBounds
@@ -121,6 +121,11 @@ def _describe(tally: Tally) -> dict[str, Any]:
         notes.append(
             f"The minimum count was raised to {thresholds.pair:,}: "
             "the one given has more itemsets than fit in memory."
+        )
+    if oversized := len(tally.window.oversized):
+        notes.append(
+            f"Orders left out for having over {MAX_BASKET_LINES:,} items: {oversized:,}. "
+            "Do different orders share an id?"
         )
     return {
         "baskets": counts.baskets,

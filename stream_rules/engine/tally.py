@@ -73,6 +73,7 @@ class Tally:
         return self._uncounted is None
 
     def snapshot(self, *, with_older: bool = False) -> Snapshot:
+        self._wanted_recoder.catch_up()
         frozen = self.window.frozen(with_older=with_older)
         return Snapshot(frozen, self._wanted_recoder, len(self._vocabulary))
 
@@ -115,7 +116,6 @@ class Tally:
 
     def begin_rerun(self, *, audit: bool = True) -> Rerun:
         """Freeze the window. Call `run` on the result in any thread, then `finish_rerun`."""
-        self._wanted_recoder.catch_up()
         comparable = audit and self._recoder is self._wanted_recoder
         self.rerun = Rerun(
             self.snapshot(), self._options, self._bounds, self.counts if comparable else None

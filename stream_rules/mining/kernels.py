@@ -76,8 +76,8 @@ def search(
         work
     )
     longer = len(minimums) - 1
-    size: int
-    size = live = width = column = basket_cost = int64(0)  # a literal compiles a helper twice
+    size: int = int64(0)
+    live = width = column = basket_cost = size
     item, depth, places, on_bits = first - 1, -1, all_places, False
     while True:
         # Find the frequent extensions of the next itemset, which ends in `rank`.

@@ -89,7 +89,7 @@ class EngineLoop:
         with self._engine_lock:
             published = self._leader.step()
         if self._leader.janitor.wants_fresh_engine:
-            self._leader = None
+            self._holds_lease = False  # a new term, which shuts out this janitor's last writes
         if published:
             self._on_publish()
             # Under load, resting lets events gather into fewer, cheaper ticks.

@@ -33,8 +33,13 @@ class Janitor:
         publisher: Publisher,
         settings: EngineSettings,
     ) -> None:
-        self._shop, self._lease, self._engine, self._publisher = shop, lease, engine, publisher
-        self._compactor = Compactor(shop.backend, lease.write)
+        self._shop, self._guarded, self._engine, self._publisher = (
+            shop,
+            lease.term(),
+            engine,
+            publisher,
+        )
+        self._compactor = Compactor(shop.backend, self._guarded)
         self._keep = self._remember_window(settings)
         self._least_trim = 1 if settings.keep else FEW_BASKETS
         self._chores: list[Callable[[], None]] = []
@@ -80,7 +85,7 @@ class Janitor:
 
     def _remember_window(self, settings: EngineSettings) -> list[WindowSpec]:
         """What to keep: `--keep`, or twice each window since the last `--keep`."""
-        write = self._lease.write()
+        write = self._guarded()
         if settings.keep:
             write.clear = [KEPT_WINDOWS]
             write.fields[KEPT_WINDOWS] = {str(settings.keep): "once"}
@@ -102,7 +107,7 @@ class Janitor:
                 ]
 
     def _store_floor(self, field: str, floor: int) -> None:
-        write = self._lease.write()
+        write = self._guarded()
         write.fields[META] = {field: str(floor)}
         self._shop.backend.write(write)
 

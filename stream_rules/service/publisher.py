@@ -29,7 +29,7 @@ class Publisher:
 
     def __init__(self, shop: Shop, lease: Lease, engine: Engine) -> None:
         self.progress: Progress | None = None  # as last written
-        self._shop, self._lease, self._engine = shop, lease, engine
+        self._shop, self._guarded, self._engine = shop, lease.term(), engine
         self.cursor = shop.backend.head(COUNTS)
         self._unsent: tuple[Write, Progress] | None = None
         self._items_sent = 0
@@ -37,7 +37,7 @@ class Publisher:
 
     def publish(self, progress: Progress, counted_to: Cursor) -> None:
         """Write one generation, provided that the events it counts are still in the store."""
-        engine, write = self._engine, self._lease.write()
+        engine, write = self._engine, self._guarded()
         changes, names = engine.take_changes()
         if self.progress is None:
             block = self._snapshot(progress)()

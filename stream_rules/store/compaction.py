@@ -47,7 +47,8 @@ class Compactor:
                 formats.decode(block.data, EventBlock)
                 for block in self._blocks(EVENTS, before, last.position)
             ]
-            merged = EventBlock(blocks[-1].received, EventBatch.joined([b.batch for b in blocks]))
+            received = blocks[-1].received if blocks else 0
+            merged = EventBlock(received, EventBatch.joined([block.batch for block in blocks]))
             self.replace(EVENTS, before.position + 1, last, formats.encode(merged))
 
     def merge_catalog(self, up_to: int) -> None:
@@ -79,5 +80,5 @@ class Compactor:
 
     def _blocks(self, log: str, after: Cursor, up_to: int) -> Iterator[Block]:
         while after.position < up_to and (blocks := self._backend.read(log, after, BLOCK_BYTES)):
-            yield from (block for block in blocks if block.cursor.position <= up_to)
+            yield from (block for block in blocks if block.data and block.cursor.position <= up_to)
             after = blocks[-1].cursor

@@ -1,5 +1,6 @@
 """The store's primitives in one SQLite file, which shops, processes and threads can share."""
 
+import os
 import sqlite3
 import threading
 import time
@@ -58,6 +59,7 @@ class SqliteBackend:
         self._idle: list[sqlite3.Connection] = []
         self._writing = threading.Lock()
         _find_file(path, create)
+        self._path, self._file = path.absolute(), path.stat()
         try:
             self._prepare(create)
         except StreamRulesError as error:
@@ -250,8 +252,18 @@ class SqliteBackend:
                 _execute_when_free(db, "BEGIN IMMEDIATE", deadline)
                 yield db
                 db.commit()
+            if not self._is_in_place():  # SQLite would go on writing to a file that has no name
+                raise StoreUnavailable(
+                    f"the store {self.description} was deleted or replaced: start the service again"
+                )
         finally:
             self._writing.release()
+
+    def _is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(self._path.stat(), self._file)
+        except OSError:
+            return False
 
 
 def _execute_when_free(db: sqlite3.Connection, statement: str, deadline: float) -> None:

@@ -31,5 +31,5 @@ async def current_generation(service: Service) -> Generation:
     """Waits out the first load, as an empty answer would be a wrong one."""
     require_role(service, "server")
     if not await until(service, lambda: service.can_answer):
-        raise Refusal(503, service.trouble or "the counts are still being loaded")
+        raise Refusal(503, "the counts are not loaded yet; see /v1/status")
     return service.follower.generation

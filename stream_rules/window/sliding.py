@@ -10,7 +10,7 @@ from stream_rules.base.baskets import Baskets, Move
 from stream_rules.base.ragged import RaggedStore
 from stream_rules.base.times import FOREVER, NEVER
 from stream_rules.events.batch import EventBatch
-from stream_rules.events.model import EventType, Kind
+from stream_rules.events.model import MAX_BASKET_LINES, EventType, Kind
 from stream_rules.window.fold import Fold
 from stream_rules.window.orders import OrderFold
 from stream_rules.window.sessions import SessionFold
@@ -60,6 +60,7 @@ class Window:
 
     def __init__(self, kind: Kind, spec: WindowSpec, floor: int = NEVER) -> None:
         self.kind, self.spec, self.floor = kind, spec, floor
+        self.oversized: set[int] = set()  # orders whose events add up to more than any basket
         self._fold: Fold = _FOLDS[kind]()
         self._contents = RaggedStore(np.int32)
         self._timeline = Timeline()
@@ -101,6 +102,7 @@ class Window:
         keys, cutoffs = self._fold.forget_before(floor)
         self._timeline.place(keys, np.full(len(keys), FOREVER), self._fold.keys.ids)
         self._contents.clear(keys)
+        self.oversized.difference_update(keys.tolist())
         return Trim(self.kind, floor, cutoffs)
 
     def _add(self, batch: EventBatch, item_codes: Array) -> Move:
@@ -108,6 +110,11 @@ class Window:
         if not wanted.any():
             return Move.nothing()
         keys, times, baskets = self._fold.add(batch.only(wanted), item_codes)
+        too_large = baskets.sizes > MAX_BASKET_LINES
+        if self.oversized or too_large.any():
+            self.oversized.difference_update(keys.tolist())
+            self.oversized.update(keys[too_large].tolist())
+            baskets = baskets.emptied_unless(~too_large)
         before = _read(self._contents, keys).emptied_unless(self._timeline.inside(keys))
         self._contents.put(keys, baskets.sizes, [baskets.items])
         counts = (baskets.sizes > 0) & (times >= self.floor)

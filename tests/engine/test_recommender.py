@@ -117,3 +117,22 @@ def test_baskets_of_a_thousand_items(copies):
 def test_wrong_options_are_refused_at_once(options):
     with pytest.raises(BadInput):
         Recommender(**options)
+
+
+def test_an_id_that_gathers_too_many_items_is_left_out_and_reported():
+    shop = Recommender()
+    shop.add(TEA)
+    shop.add({"id": "0", "items": list(range(start, start + 6000))} for start in (0, 6000))
+    assert shop.status()["baskets"] == 10 and "share an id" in shop.status()["notes"][0]
+    shop.add({"id": "0", "updated": 1, "items": ["tea"]})
+    assert (shop.status()["baskets"], shop.status()["notes"]) == (11, [])
+
+
+def test_history_knows_a_new_item_from_before_the_window():
+    shop = Recommender(window="7d")
+    shop.ignore("bag")
+    shop.add(TEA)
+    shop.status()
+    shop.add({"time": "2020-01-01", "items": ["bag", "vintage"]})
+    history = shop.history()
+    assert history.baskets.to_lists(history.vocabulary.ids)[0] == ["vintage"]

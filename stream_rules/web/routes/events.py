@@ -3,6 +3,8 @@
 import asyncio
 import codecs
 from collections.abc import Callable, Sequence
+from io import BytesIO
+from itertools import islice
 from typing import Annotated
 from urllib.parse import parse_qsl
 
@@ -78,9 +80,9 @@ def split_messages(body: bytes) -> Sequence[bytes | msgspec.Raw]:
         except (ValueError, RecursionError):
             return messages
     elif b"\n" in body and not _holds_json(messages):
-        lines = [line for line in body.split(b"\n") if line.strip()]
+        lines = list(islice(filter(None, map(bytes.strip, BytesIO(body))), MAX_ARRAY_EVENTS + 1))
         # The lines of one broken, indented object must not be taken for events.
-        messages = messages if lines[0].strip() == b"{" else lines
+        messages = messages if lines[0] == b"{" else lines
     if len(messages) > MAX_ARRAY_EVENTS:
         raise Refusal(413, f"the body has more than {MAX_ARRAY_EVENTS:,} events: send it in parts")
     return messages

@@ -41,7 +41,7 @@ async def health() -> Json:
 async def readiness(service: TheService) -> Json:
     """200 once the store's log and the files given are loaded."""
     if not service.ready or service.stop.is_set():
-        raise Refusal(503, "stopping" if service.ready else service.trouble or "loading")
+        raise Refusal(503, "stopping" if service.ready else "loading; see /v1/status")
     return Json({"ready": True})
 
 

@@ -1,0 +1,48 @@
+"""The lease and compaction, in the corners that a running service seldom reaches."""
+
+import pytest
+
+from stream_rules.service.ingester import Ingester
+from stream_rules.store.backend import Conflict, StoreUnavailable, Write
+from stream_rules.store.compaction import SMALL_BLOCKS, Compactor
+from stream_rules.store.formats import EventBlock
+from stream_rules.store.lease import LEASE, Lease
+from stream_rules.store.shop import CATALOG, EVENTS, LogReader
+from tests.naive_window import NOW, parsed
+from tests.services import opened
+
+
+def test_a_write_of_an_earlier_term_fails(store_location):
+    with opened(store_location) as shop:
+        lease, standby = Lease(shop), Lease(shop)
+        assert lease.try_to_take(NOW)
+        first = lease.term()
+        assert lease.try_to_take(NOW)
+        second = lease.term()
+        shop.backend.write(second())
+        assert not standby.try_to_take(NOW) and standby.try_to_take(NOW + LEASE + 1)
+        for term in (first, second):
+            with pytest.raises(Conflict):
+                shop.backend.write(term())
+
+
+@pytest.mark.parametrize("orders", [0, 3])
+def test_compaction_passes_over_the_blanks_of_a_repeated_restore(store_location, orders):
+    with opened(store_location) as shop:
+        for _ in range(SMALL_BLOCKS):
+            shop.backend.write(Write(appends={EVENTS: b"", CATALOG: b""}))
+        for number in range(orders):
+            Ingester(shop).store(parsed([{"id": number, "items": ["tea"]}]), "test")
+        compactor = Compactor(shop.backend, Write)
+        compactor.trim_events(lambda batch: batch.times < 0, 0, 1000)
+        compactor.merge_events(1000)
+        compactor.merge_catalog(1000)
+        (block,) = LogReader(shop.backend, EVENTS, EventBlock)
+        assert block.batch.ids == list(map(str, range(orders)))
+
+
+def test_a_deleted_file_acknowledges_nothing(tmp_path):
+    with opened(tmp_path / "store.db") as shop:
+        (tmp_path / "store.db").unlink()
+        with pytest.raises(StoreUnavailable, match="deleted"):
+            shop.backend.write(Write(appends={EVENTS: b"block"}))
