@@ -73,7 +73,8 @@ class Recommender:
 
         A bad event is set aside with its reason, in the result and in `self.rejected`.
         """
-        if isinstance(events, str | bytes) or hasattr(events, "columns"):
+        is_frame = hasattr(events, "columns")
+        if is_frame or isinstance(events, str | bytes) or not isinstance(events, Iterable):
             raise BadInput("add takes a list of events, each a dict or a list of items")
         # Orders with no time of their own keep the order of their arrival.
         now = self._last_add = max(self._now(), self._last_add + 1)

@@ -204,6 +204,8 @@ class Intake:
         self, event: Event, source: str, position: int, time: int | None, order_id: str | None
     ) -> None:
         lines = event.items
+        if event.id is None:
+            event.id = event.order_id
         if event.item is not None:
             lines = [*(lines or ()), event.item]
         if event.time is not None:

@@ -40,6 +40,7 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     item: Id | Line | None = None
     session: Id | None = None
     visitor: Id | None = None
+    order_id: Id | None = None  # read as `id`: to drop it would count each retry as a new order
 
 
 class EventType(IntEnum):

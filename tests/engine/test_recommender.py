@@ -136,3 +136,15 @@ def test_history_knows_a_new_item_from_before_the_window():
     shop.add({"time": "2020-01-01", "items": ["bag", "vintage"]})
     history = shop.history()
     assert history.baskets.to_lists(history.vocabulary.ids)[0] == ["vintage"]
+
+
+def test_order_id_is_read_as_the_id():
+    shop = Recommender()
+    shop.add([{"order_id": 3, "items": ["tea"]}, {"order_id": "3", "items": ["mug"]}])
+    assert window_of(shop, "bought") == [["mug", "tea"]]
+
+
+@pytest.mark.parametrize("events", [None, "tea", 5])
+def test_what_is_no_list_of_events_is_refused(events):
+    with pytest.raises(BadInput, match="list of events"):
+        Recommender().add(events)
