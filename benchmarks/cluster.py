@@ -42,7 +42,7 @@ LARGE = MiningOptions(min_support=0.0001, max_length=None)
 FILE_BASKETS = 100_000
 CORES = 2
 TARGET_RATIO = 2
-WORKER_BYTES = 10**9
+WORKER_BYTES = 1_500_000_000
 
 
 def write_orders(folder, total, watch=lambda baskets: None):
@@ -239,7 +239,7 @@ def main():
         "--equal": "every public data set against one process, also with a worker killed",
         "--spark": "against Spark MLlib's FP-Growth",
         "--scaling": "two one-thread workers against one",
-        "--large": "50 million baskets on two workers of 1 GB; it needs 10 GB of disk",
+        "--large": "50 million baskets on two workers of 1.5 GB; it needs 10 GB of disk",
         "--quick": "small sizes",
     }.items():
         parser.add_argument(flag, action="store_true", help=meaning)

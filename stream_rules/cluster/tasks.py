@@ -15,7 +15,7 @@ Progress = Callable[[str, int, int], None]
 
 MOST_LINES = 30_000_000
 
-_BYTES_PER_LINE = 125  # of a worker's memory limit, which also holds the libraries and results
+_BYTES_PER_LINE = 200  # of a worker's memory limit, which also holds the libraries and results
 _MERGED_AT_ONCE = 16
 
 
