@@ -249,7 +249,7 @@ def main():
     if asked.equal or everything:
         equal_to_one_process(asked.quick)
     if asked.spark or asked.scaling or everything:
-        total = asked.baskets or (200_000 if asked.quick else 1_000_000)
+        total = asked.baskets or (200_000 if asked.quick else 500_000)
         speed(total, asked.spark or everything, asked.scaling or everything)
     if asked.large:
         beyond_memory(asked.baskets or (3_000_000 if asked.quick else 50_000_000))
