@@ -1,11 +1,14 @@
 """Small numpy idioms for rows of uneven length."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
+
+_CHUNK_ROWS = 20_000
 
 
 def offsets_of(sizes: Array) -> Array:
@@ -21,6 +24,13 @@ def spans(starts: Array, sizes: Array) -> Array:
     indices = np.repeat(starts - offsets[:-1], sizes)
     indices += np.arange(offsets[-1])
     return indices
+
+
+def chunks(offsets: Array) -> Iterator[tuple[slice, slice]]:
+    """Runs of rows, each with its elements: few enough for the cache, and to let go of the GIL."""
+    for first in range(0, len(offsets) - 1, _CHUNK_ROWS):
+        end = min(first + _CHUNK_ROWS, len(offsets) - 1)
+        yield slice(first, end), slice(offsets[first], offsets[end])
 
 
 def owners_of(sizes: Array) -> Array:

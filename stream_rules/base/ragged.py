@@ -3,7 +3,7 @@
 import numpy as np
 import numpy.typing as npt
 
-from stream_rules.base.arrays import Array, offsets_of, spans, with_room
+from stream_rules.base.arrays import Array, chunks, offsets_of, spans, with_room
 
 
 class RaggedStore:
@@ -34,8 +34,13 @@ class RaggedStore:
     def get(self, keys: Array) -> tuple[Array, list[Array]]:
         """The rows' sizes, and their columns end to end."""
         sizes = self.sizes(keys)
-        places = spans(self._starts[keys], sizes)
-        return sizes, [column[places] for column in self._columns]
+        offsets = offsets_of(sizes)
+        found = [np.empty(offsets[-1], column.dtype) for column in self._columns]
+        for rows, elements in chunks(offsets) if offsets[-1] else ():
+            places = spans(self._starts[keys[rows]], sizes[rows])
+            for column, values in zip(self._columns, found, strict=True):
+                values[elements] = column[places]
+        return sizes, found
 
     def put(self, keys: Array, sizes: Array, columns: list[Array]) -> None:
         """Replace the rows of distinct `keys`; the arguments are laid out as `get` returns them."""

@@ -125,12 +125,14 @@ def _run(
     listener = listen(serving.host, serving.port)
 
     from stream_rules.service.logs import start_logging
+    from stream_rules.service.memory import return_large_arrays
     from stream_rules.service.monitoring import AlertOptions, watch_drift
     from stream_rules.service.runtime import Service, parse_roles
     from stream_rules.web import server, workers
 
     logging = partial(start_logging, serving.log_level, serving.log_format)
     logging()
+    return_large_arrays()
     roles, settings = parse_roles(role_names), engine.settings()
     alerts = AlertOptions(shop=store.shop, recent=serving.recent, reference=serving.reference)
     with listener, store.open() as shop:

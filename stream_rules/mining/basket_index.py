@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from stream_rules.base.arrays import Array, offsets_of, opens_run, owners_of, spans, with_room
+from stream_rules.base.arrays import (
+    Array,
+    chunks,
+    offsets_of,
+    opens_run,
+    owners_of,
+    padded,
+    spans,
+    with_room,
+)
 from stream_rules.base.baskets import Baskets, Move
 from stream_rules.base.jit import kernel
 from stream_rules.mining.counts import basket_weights
@@ -27,10 +36,12 @@ class BasketIndex:
         self._weights[: len(baskets)] = basket_weights(baskets.sizes)
 
         slots = owners_of(baskets.sizes)
-        self._sizes = np.bincount(baskets.items, minlength=item_total)
+        offsets, self._lists = group_by_item(baskets.items, 1)
+        for _, lines in chunks(baskets.offsets):
+            self._lists[lines] = slots[self._lists[lines]]
+        self._sizes = padded(np.diff(offsets), item_total)
         self._starts = offsets_of(self._sizes)[:-1]
         self._room = self._sizes.copy()
-        self._lists = slots[group_by_item(baskets.items, 1)[1]]
         self._end = len(self._lists)
 
         commonest = np.argsort(-self._sizes)[:BITMAP_ITEMS]

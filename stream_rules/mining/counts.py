@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from stream_rules.base.arrays import Array, padded
+from stream_rules.base.arrays import Array, chunks, padded
 from stream_rules.base.baskets import Baskets
 from stream_rules.mining.hashed import HashedCounts
 from stream_rules.mining.table import Table
@@ -24,9 +24,11 @@ def basket_weights(sizes: Array) -> Array:
 
 def item_totals(baskets: Baskets, item_total: int) -> tuple[Array, Array]:
     """Each item's count, and its mass: the sum of (size - 1)/size over its baskets."""
-    counts = np.bincount(baskets.items, minlength=item_total)
-    masses = counts * UNIT
-    np.subtract.at(masses, baskets.items, np.repeat(basket_weights(baskets.sizes), baskets.sizes))
+    counts, masses = np.zeros(item_total, np.int64), np.zeros(item_total, np.int64)
+    for rows, lines in chunks(baskets.offsets):
+        items, sizes = baskets.items[lines].astype(np.intp), baskets.sizes[rows]
+        np.add.at(counts, items, 1)
+        np.add.at(masses, items, np.repeat(UNIT - basket_weights(sizes), sizes))
     return counts, masses
 
 
