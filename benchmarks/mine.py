@@ -71,9 +71,9 @@ class Stopwatch:
         self._clock = clock
 
     def __call__(self, work):
-        """The least seconds of up to five runs, fewer if they are long, and the result."""
+        """The least seconds of up to twenty runs, fewer if they are long, and the result."""
         times = []
-        while len(times) < 5 and sum(times) < 0.4:
+        while len(times) < 20 and sum(times) < 0.4:
             result = None
             gc.collect()
             start = self._clock()
