@@ -243,6 +243,8 @@ def _vote(
     if len(found) <= reach:
         return end, _NONE
     left_out = _RULES if floor > -np.inf else _NON_RULES
+    if heads[slot, 0] and item_counts[heads[slot, 0] - 1] > item_counts[item]:
+        return end, left_out  # the commoner item is asked for more often, and costs more
     heads[slot, 0], heads[slot, 1], heads[slot, 2] = item + 1, end - start, left_out
     for vote in range(end - start):
         for column in range(4):

@@ -25,6 +25,7 @@ from stream_rules.web.wire import Reply, to_json
 
 _CACHE_BYTES = 128 << 20
 _ENTRY_BYTES = 200
+_LARGEST_CACHED_CART = 2  # larger ones seldom come again, and would push the others out
 
 
 class CartParameters(msgspec.Struct, gc=False):
@@ -107,8 +108,10 @@ class LookupRoute(Generic[P]):
             self._bodies, self._bytes = {}, 0
         body = self._bodies.get((query, in_public))
         if body is None:
-            body = self._bodies[query, in_public] = self._open_body(query, in_public)
-            self._bytes += len(query) + len(body) + _ENTRY_BYTES
+            body = self._open_body(query, in_public)
+            if query.count(b"item=") <= _LARGEST_CACHED_CART:
+                self._bodies[query, in_public] = body
+                self._bytes += len(query) + len(body) + _ENTRY_BYTES
         return 200, b'%b,"age_seconds":%r}' % (body, service.age())
 
     def _open_body(self, query: bytes, in_public: bool) -> bytes:
