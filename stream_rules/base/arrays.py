@@ -69,8 +69,10 @@ def split_keys(keys: Array) -> tuple[Array, Array]:
 
 def padded(array: Array, size: int, fill: Any = 0) -> Array:
     """A copy of `array` that is at least `size` long."""
-    result = np.full(max(size, len(array)), fill, array.dtype)
+    result = np.zeros(max(size, len(array)), array.dtype)  # takes no memory until it is written
     result[: len(array)] = array
+    if fill != 0:
+        result[len(array) :] = fill
     return result
 
 
