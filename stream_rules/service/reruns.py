@@ -3,6 +3,7 @@
 import logging
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from stream_rules.base.times import SECOND, format_time
@@ -10,6 +11,7 @@ from stream_rules.engine.rerun import Rerun
 from stream_rules.engine.tally import Tally
 from stream_rules.service import clock
 from stream_rules.service.jobs import in_background
+from stream_rules.service.memory import return_free_pages
 from stream_rules.service.settings import EngineSettings
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,11 @@ class _Running:
     job: Future[None]
     position: int
     started: int
+
+
+def _run(rerun: Rerun) -> None:
+    return_free_pages()  # a rerun is the process's peak
+    rerun.run()
 
 
 class RerunSchedule:
@@ -49,7 +56,8 @@ class RerunSchedule:
         period_over = now - self._finished >= self._settings.rerun_period(self._duration)
         if not self._running and (tally.needs_rerun or (period_over and tally.changed_since_rerun)):
             rerun = tally.begin_rerun()
-            self._running = _Running(rerun, in_background("rerun", rerun.run), position, now)
+            job = in_background("rerun", partial(_run, rerun))
+            self._running = _Running(rerun, job, position, now)
 
     def describe(self) -> dict[str, Any]:
         return {
