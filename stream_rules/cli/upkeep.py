@@ -1,5 +1,6 @@
 """Looking after a store: its status, its rejected events, and copies of it."""
 
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -48,11 +49,15 @@ def rejected(
     events_only: Annotated[
         bool, option("Leave out input that could not be parsed, of which only a hash is kept.")
     ] = False,
+    clear: Annotated[bool, option("Then delete them all, also those that are not shown.")] = False,
 ) -> None:
     """List rejected events with their reasons. As JSON Lines, they can be mended and ingested."""
+    from stream_rules.store.shop import REJECTED
+
     output.protect(store.store)
     total = 0
     with store.read() as shop:
+        newest = shop.backend.head(REJECTED)
 
         def kept() -> Iterator[tuple[int, "Rejection"]]:
             nonlocal total
@@ -68,7 +73,10 @@ def rejected(
             output.write_objects(starmap(_feedable, rows))
         else:
             output.write(_rejection_frames(rows), _rejection_table)
-    say(None if total else "No event was rejected.")
+        if clear:
+            sys.stdout.flush()  # so that nothing is deleted if the export fails
+            shop.clear_rejections(newest)
+    say(None if total else "No rejected event is kept.")
     output.tell_total(total, "rejection")
 
 

@@ -11,7 +11,7 @@ from stream_rules.base.times import NEVER, SECOND
 from stream_rules.events.batch import EventBatch
 from stream_rules.events.model import KINDS, Kind, Rejection
 from stream_rules.store import formats
-from stream_rules.store.backend import START, Backend, Cursor, Write
+from stream_rules.store.backend import START, Backend, Cursor, Replacement, Write
 from stream_rules.store.formats import CatalogBlock, EventBlock, Progress, RejectionBlock
 
 # Logs
@@ -141,6 +141,11 @@ class Shop:
         for block in LogReader(self.backend, REJECTED, RejectionBlock):
             for rejection in block.rejections:
                 yield block.received, rejection
+
+    def clear_rejections(self, up_to: Cursor) -> None:
+        """The running total stays, as alerts and metrics follow its growth."""
+        if up_to != START:
+            self.backend.write(Write(replacements=[Replacement(REJECTED, 1, up_to, b"")]))
 
     def edit_catalog(self, changes: Mapping[str, str | None]) -> Cursor:
         write = Write(

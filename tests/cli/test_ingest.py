@@ -107,6 +107,11 @@ def test_rejected_events_are_listed_exported_mended_and_fed_again(cli, any_store
     assert cli.status()["baskets"] == 41
     assert cli.rows("items", "--search", "cake")[0]["count"] == 1
 
+    assert len(cli.rows("rejected", "--clear")) >= 2
+    assert cli.rows("rejected") == []
+    cli("ingest", events_file([FUTURE | {"id": "later"}]))
+    assert [row["id"] for row in cli.rows("rejected")] == ["later"]
+
 
 def test_an_export_with_no_event_in_it_adds_no_basket(cli):
     Path(cafe_file()).write_text(Path("cafe.jsonl").read_text() + "oops\n")

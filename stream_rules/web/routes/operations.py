@@ -23,12 +23,12 @@ def status(service: TheService) -> Json:
 @router.get("/v1/rejected")
 def rejected(service: TheService, limit: Limit = 100, offset: Offset = 0) -> Json:
     """Rejected events with their source, position and reason, newest first."""
-    kept = deque(service.shop.rejections(), maxlen=offset + limit)
+    kept = deque(enumerate(service.shop.rejections(), 1), maxlen=offset + limit + 1)
     rows = [
         {"received": format_time(time), **msgspec.to_builtins(rejection)}
-        for time, rejection in list(reversed(kept))[offset:]
+        for _, (time, rejection) in list(reversed(kept))[offset : offset + limit]
     ]
-    return Json({"rejected": rows, "total": service.shop.meta().number("rejected")})
+    return Json({"rejected": rows, "total": kept[-1][0] if kept else 0})
 
 
 @router.get("/healthz")
