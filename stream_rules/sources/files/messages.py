@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -155,6 +156,9 @@ def _members(document: bytes) -> list[bytes]:
     fields = msgspec.json.decode(document, type=dict[str, msgspec.Raw])
     if _OWN_ITEMS.search(bytes(fields.get("items", b""))) and "id" not in fields:
         return _members(bytes(fields["items"]))  # a page of orders, each with its own items
+    if fields.keys() - {"index"} == {"columns", "data"}:
+        with suppress(ValueError):  # else the columns have no names, and each row is a basket
+            return _split_frame_rows(fields)
     is_event = not fields.keys().isdisjoint(("id", "item", "items")) or recognise(
         dict.fromkeys(fields)
     )
@@ -162,7 +166,14 @@ def _members(document: bytes) -> list[bytes]:
         inner = bytes(fields.get(name, b" "))
         if inner[:1] in b"[{":
             return _members(inner)
-    return (None if is_event else _columns_as_rows(document)) or [document]
+    return (None if "items" in fields else _columns_as_rows(document)) or [document]
+
+
+def _split_frame_rows(fields: dict[str, msgspec.Raw]) -> list[bytes]:
+    """A data frame saved as `{"columns": ["order", "sku"], "data": [[1, "tea"]]}`."""
+    header = msgspec.json.decode(fields["columns"], type=list[str])
+    rows = msgspec.json.decode(fields["data"], type=list[list[msgspec.Raw]])
+    return [msgspec.json.encode(dict(zip(header, row, strict=True))) for row in rows]
 
 
 def _columns_as_rows(document: bytes) -> list[bytes]:

@@ -235,3 +235,17 @@ def test_damaged_or_foreign_file_is_refused(read, content, message):
 def test_read_table(name):
     content = SPELLINGS[name]
     assert read_table(content if isinstance(content, bytes) else content.encode()).equals(TEXT)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        {"order": {"0": 1, "1": 1, "2": 2}, "item": {"0": "tea", "1": "mug", "2": "tea"}},
+        {"order": [1, 1, 2], "item": ["tea", "mug", "tea"]},
+        {"columns": ["order", "item"], "data": [[1, "tea"], [1, "mug"], [2, "tea"]]},
+        {"columns": [0, 1], "index": [0, 1], "data": [["tea", "mug"], ["tea"]]},
+    ],
+    ids=["columns", "lists", "split", "split with no names"],
+)
+def test_a_data_frame_saved_as_json(read, saved):
+    assert baskets_of(read(json.dumps(saved))) == ["mug+tea", "tea"]
