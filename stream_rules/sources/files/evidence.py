@@ -24,6 +24,8 @@ YES = ["true", "yes", "y", "t", "x", "wahr", "vrai", "ja", "oui"]
 NO = ["", "0", "0.0", "0,0", "false", "no", "n", "f", "?", "-", "na", "nan", "falsch", "faux"]
 NO += ["nein", "non"]
 
+# As numpy and pandas print one: `[ 1 22]`, `['a' 'b']`, `<Array> ['a', 'b'] Length: 2, dtype: str`.
+_PRINTED_ARRAY = re.compile(r"(<\w+>\s*)?\[\s*('.*|[\d\s,]*)\](\s*Length: .*)?", re.DOTALL)
 _DIGITS = re.compile(r"\d+")
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?")
 _EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]{1,64}\.[a-zA-Z.]{2,64}")
@@ -184,6 +186,8 @@ def list_separator(cells: list[str], are_lists: bool) -> str | None:
     Unless they are known to be lists, some item must show in different places: the parts of
     names such as `Mug, large` keep theirs.
     """
+    if cells and all(map(_PRINTED_ARRAY.fullmatch, cells)):
+        return "," if any(mark in cell for cell in cells for mark in ",'") else " "
     best = max(LIST_SEPARATOR + "|;,", key=lambda mark: sum(mark in cell for cell in cells))
     if not any(best in cell for cell in cells):
         words = [word for cell in cells for word in cell.split()]

@@ -258,13 +258,16 @@ def _basket_cells(layout: Layout) -> pl.Expr:
     return pl.concat_list(cells.list.gather(between, null_on_oob=True), rest) if between else rest
 
 
+_BRACKETED = r"(?s)^(?:<\w+>\s*)?\[(.*)\](?:\s*Length: .*)?$|^\{(.*)\}$"
+
+
 def _split(table: pl.LazyFrame, separator: str) -> pl.LazyFrame:
     """Cells such as `tea, mug` or `['tea', 'mug']` into a row for each item."""
     item = pl.col("item")
     if separator == LIST_SEPARATOR:
         members, unquoted = item.str.split(separator), item
     else:
-        bare = _trimmed(item).str.replace(r"^\[(.*)\]$|^\{(.*)\}$", "${1}${2}")
+        bare = _trimmed(item).str.replace(_BRACKETED, "${1}${2}")
         member = rf"""\s*"[^"]*"|\s*'[^']*'|[^{separator}{LIST_SEPARATOR}]+"""
         members = bare.str.extract_all(member)
         unquoted = _trimmed(item).str.replace(r"""^"(.*)"$|^'(.*)'$""", "${1}${2}")

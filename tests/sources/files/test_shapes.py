@@ -24,6 +24,10 @@ TWO_BASKETS = {
     "pandas' columns": ",0,1,2\n0,tea,mug,pot\n1,tea,,\n",
     "list in a cell": 'TID,Items\n1,"tea, mug, pot"\n2,tea\n',
     "printed list in a cell": "order,item\n1,\"['tea', 'mug', 'pot']\"\n2,['tea']\n",
+    "numpy's arrays": "order,item\n1,\"['tea' 'mug'\n 'pot']\"\n2,['tea']\n",
+    "pandas' arrays": "order,item\n"
+    "1,\"<StringArray>\n['tea', 'mug', 'pot']\nLength: 3, dtype: str\"\n"
+    "2,\"<StringArray>\n['tea']\nLength: 1, dtype: str\"\n",
     "list past the header": "order_id,items\n1,tea,mug,pot\n2,tea\n",
     "one-hot": "tea,mug,pot\n1,1,1\n1,0,0\n0,0,0\n",
     "one-hot words": "tea;mug;pot\nja;ja;ja\nja;nein;nein\n",
@@ -236,3 +240,7 @@ def test_segment_column(read, text):
     assert baskets_of(reading) == ["mug+tea", "tea", "tea"]
     with pytest.raises(BadInput, match="--by 'shop'"):
         read(text, segment_column="shop")
+
+
+def test_numpys_arrays_of_numbers_are_lists(read):
+    assert baskets_of(read("order,item\n1,[ 1 22]\n2,[3]\n")) == ["1+22", "3"]
