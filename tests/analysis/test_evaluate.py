@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 
-from stream_rules.analysis.evaluation import evaluate
+from stream_rules.analysis.evaluation import backtest, evaluate
 from stream_rules.analysis.evaluation.cases import draw_cases
 from stream_rules.analysis.evaluation.replay import Replay, counts_of, window_before
 from stream_rules.base.baskets import DatedBaskets
@@ -81,6 +81,37 @@ def test_the_replay_has_the_counts_of_mining_the_window_again(window):
     for end in (100, 101, 101, 110, 200, 1400, 1401):
         expected = counts_of(shop, window_before(shop, end, spec), options)
         assert replay.counts_before(end).equals(expected)
+
+
+def test_each_refresh_answers_from_the_baskets_before_it():
+    baskets = themed_baskets(3, total=300, items=40, largest=4)
+    shop = dated(baskets)
+    found, cases = evaluate(shop, limit=5), draw_cases(shop, range(240, 300), 2000, 0)
+    for refresh, every in {"none": 240, "daily": 24, "continuous": 1}.items():
+        reciprocals = []
+        for case in cases:
+            earlier = Shop(baskets[: case.row // every * every])
+            items = [row[0] for row in earlier.recommend((case.item,), fill=True)[:5]]
+            reciprocals.append(1 / (items.index(case.hidden) + 1) if case.hidden in items else 0)
+        row = result(found, comparison="refresh", refresh=refresh, ask="item")
+        assert row.mrr == pytest.approx(np.mean(reciprocals))
+
+
+def test_costly_sorts_get_fewer_cases_and_it_is_said(monkeypatch):
+    # Only the later test baskets can be found, so pairing the wrong cases would show a lead.
+    known, new = [["a", "b"], ["x", "y"]] * 100, [[f"c{n}", f"d{n}"] for n in range(200)]
+    shop = dated(known * 8 + new + known)
+    full = evaluate(shop)
+    monkeypatch.setattr(backtest, "MAX_SORTED_PAIRS", 1)
+    found = evaluate(shop)
+    assert "200 of the cases" in found.summary
+    assert "of the cases" not in full.summary
+    assert found.advice == full.advice
+    for row, whole in zip(found.results, full.results, strict=True):
+        if row.method in ("raw lift", "confidence"):
+            assert (row.cases, whole.cases, row.hit_rate, row.answered) == (200, 400, 0.5, 0.5)
+        else:
+            assert row == whole
 
 
 def fashions(total, lasting, seed=0):

@@ -23,8 +23,10 @@ class Lead(NamedTuple):
 
     @classmethod
     def of(cls, one: Outcomes, other: Outcomes) -> "Lead":
-        differences = np.mean([one[ask].hits - other[ask].hits for ask in ASKS], axis=0)
-        return cls(*mean_and_error(differences))
+        """On the cases that both were asked."""
+        _, ours, theirs = np.intersect1d(one["item"].rows, other["item"].rows, return_indices=True)
+        differences = [one[ask].hits[ours] - other[ask].hits[theirs] for ask in ASKS]
+        return cls(*mean_and_error(np.mean(differences, axis=0)))
 
     @property
     def is_clear(self) -> bool:

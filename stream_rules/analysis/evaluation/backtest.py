@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import repeat
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,16 @@ import numpy as np
 from stream_rules.analysis.evaluation import advice
 from stream_rules.analysis.evaluation.advice import BEST_SELLERS, FILLED, Outcomes
 from stream_rules.analysis.evaluation.cases import Case, Outcome, draw_cases, mean_and_error
-from stream_rules.analysis.evaluation.model import ASKS, Comparison, Evaluation, Refresh, Result
+from stream_rules.analysis.evaluation.model import (
+    ASKS,
+    Ask,
+    Comparison,
+    Evaluation,
+    Refresh,
+    Result,
+)
 from stream_rules.analysis.evaluation.replay import Replay, counts_of, window_before
+from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import DatedBaskets
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import DAY, format_time
@@ -28,6 +35,10 @@ DEFAULT_CASES = 2_000
 MIN_CASES = 30
 MAX_TEST_BASKETS = 25_000  # each is replayed, so this and the cases bound the time
 MAX_REFRESHES = 200  # of a continuous replay
+# A lookup sorted by a measure reads every pair of every cart item. Past this many pairs in all, the
+# sorted methods are tested on fewer cases.
+MAX_SORTED_PAIRS = 20_000_000
+MIN_SORTED_CASES = 200
 HEAD = 20  # the best sellers that the tail hit rate leaves out
 
 _QUERIES: dict[str, dict[str, Any]] = {
@@ -37,6 +48,8 @@ _QUERIES: dict[str, dict[str, Any]] = {
     advice.CONFIDENCE: {"sort": "confidence"},
 }
 _WINDOW_DAYS = (1, 7, 30, 90)
+
+_Recommend = Callable[[tuple[str, ...]], list[str]]
 
 
 def evaluate(
@@ -82,6 +95,11 @@ def evaluate(
         f"Hid one item in each of {len(cases):,} of the last {len(test):,} baskets ({since}), "
         f"and looked for it in {limit} recommendations made from earlier baskets."
     )
+    if (fewest := min(result.cases for result in results)) < len(cases):
+        summary += (
+            f" Sorting by lift or confidence is slow here, so those rows rest on {fewest:,} of the "
+            "cases, which lowers their coverage."
+        )
     return report(status="ok", summary=summary, results=results, advice=sentences)
 
 
@@ -106,27 +124,20 @@ class _Backtest:
         self, timed: bool, progress: Callable[[int, int], None]
     ) -> tuple[list[Result], list[str]]:
         current, others = str(self._window), list(self._other_windows(timed))
-        replays: list[tuple[Refresh, WindowSpec]] = [("none", self._window)]
-        replays += [("daily", self._window)] if timed else []
-        replays += [("continuous", window) for window in (self._window, *others)]
-        steps = len(_QUERIES) + len(replays)
+        steps = len(_QUERIES) + 1 + len(others)
         progress(0, steps)
-
-        rows = window_before(self._dated, self._split, self._window)
-        lookup = self._lookup(counts_of(self._dated, rows, self._options))
         methods: dict[str, Outcomes] = {}
-        for method in _QUERIES:
-            methods[method] = self._outcomes(repeat(lookup), method)
+        for method, outcomes in self._methods():
+            methods[method] = outcomes
             progress(len(methods), steps)
-        methods[BEST_SELLERS] = self._best_seller_outcomes()
-        refreshes: dict[Any, Outcomes] = {}
-        windows: dict[str, Outcomes] = {}
-        for done, (refresh, window) in enumerate(replays, len(_QUERIES) + 1):
-            outcomes = self._replayed(refresh, window)
-            refreshes.setdefault(refresh, outcomes)
-            if refresh == "continuous":
-                windows[str(window)] = outcomes
-            progress(done, steps)
+        methods[BEST_SELLERS] = self._outcomes(self._best_sellers_without)
+        kinds: list[Refresh] = ["none", "daily", "continuous"] if timed else ["none", "continuous"]
+        refreshes: dict[Any, Outcomes] = self._replayed(self._window, kinds)
+        windows = {current: refreshes["continuous"]}
+        for window in others:
+            progress(len(_QUERIES) + len(windows), steps)
+            windows[str(window)] = self._replayed(window, ["continuous"])["continuous"]
+        progress(steps, steps)
 
         results: list[Result] = []
         for method, outcomes in methods.items():
@@ -153,59 +164,90 @@ class _Backtest:
         if window_before(self._dated, len(times), self._window).start:
             yield WindowSpec()
 
-    def _replayed(self, refresh: Refresh, window: WindowSpec) -> Outcomes:
-        times = self._dated.times
+    def _methods(self) -> Iterator[tuple[str, Outcomes]]:
+        rows = window_before(self._dated, self._split, self._window)
+        counts = counts_of(self._dated, rows, self._options)
+        lookup, sample = self._lookup(counts), self._sorted_sample(counts)
+        for method, query in _QUERIES.items():
+            places = sample if "sort" in query else None
+            yield method, self._outcomes(self._recommender(lookup, method), places)
+
+    def _sorted_sample(self, counts: Counts) -> Array:
+        """The places of as many cases as the sorted methods can afford, spread evenly in time."""
+        vocabulary, total = self._dated.vocabulary, len(self._cases)
+        partners = np.bincount(counts.level(2).table.items.ravel(), minlength=len(vocabulary))
+        asked = [item for case in self._cases for ask in ASKS for item in case.asked(ask)]
+        pairs = max(int(partners[vocabulary.find(asked)].sum()), 1)
+        size = min(total, max(MIN_SORTED_CASES, total * MAX_SORTED_PAIRS // pairs))
+        return np.arange(size) * total // size
+
+    def _replayed(self, window: WindowSpec, refreshes: list[Refresh]) -> dict[Refresh, Outcomes]:
+        """One pass through the test period, which stops wherever one of the refreshes does."""
         # Triples only reorder the first ten, and tracking them would take most of the time.
         options = replace(self._options, max_length=min(self._options.max_length or 2, 2))
         replay = Replay(self._dated, window, options, self._split)
+        ends = {refresh: self._ends(refresh) for refresh in refreshes}
+        answers: dict[Refresh, list[dict[Ask, list[str]]]] = {refresh: [] for refresh in refreshes}
+        for end in np.unique(np.concatenate(list(ends.values()))).tolist():
+            recommend = self._recommender(self._lookup(replay.counts_before(end)), FILLED)
+            for refresh in refreshes:
+                answers[refresh] += self._answers(recommend, np.flatnonzero(ends[refresh] == end))
+        places = np.arange(len(self._cases))
+        return {refresh: self._scored(answers[refresh], places) for refresh in refreshes}
 
-        ends = np.array([case.row for case in self._cases])
+    def _ends(self, refresh: Refresh) -> Array:
+        """For each case, the first basket that its answer does not see. They never fall."""
+        times, rows = self._dated.times, np.array([case.row for case in self._cases])
         if refresh == "none":
-            ends[:] = self._split
-        elif refresh == "daily":
-            ends = np.searchsorted(times, times[ends] // DAY * DAY)
-        else:
-            step = math.ceil(len(ends) / MAX_REFRESHES)
-            ends = ends[np.arange(len(ends)) // step * step]
-        lookup_at = lru_cache(1)(lambda end: self._lookup(replay.counts_before(end)))
-        return self._outcomes(map(lookup_at, ends.tolist()), FILLED)
+            return np.full(len(rows), self._split)
+        if refresh == "daily":
+            midnights: Array = np.searchsorted(times, times[rows] // DAY * DAY)
+            return midnights.clip(min=self._split)
+        step = math.ceil(len(rows) / MAX_REFRESHES)
+        return rows[np.arange(len(rows)) // step * step]
 
     def _lookup(self, counts: Counts) -> Lookup:
         return Lookup(counts, self._dated.vocabulary, {}, self._catalog)
 
-    def _outcomes(self, lookups: Iterator[Lookup], method: str) -> Outcomes:
-        lists: dict[str, list[list[str]]] = {ask: [] for ask in ASKS}
-        for case, lookup in zip(self._cases, lookups, strict=False):
-            for ask in ASKS:
-                query = CartQuery(case.asked(ask), self._limit, **_QUERIES[method])
-                lists[ask].append([one.item for one in lookup.recommend(query).recommendations])
-        return {ask: Outcome.of(self._cases, lists[ask]) for ask in ASKS}
+    def _recommender(self, lookup: Lookup, method: str) -> _Recommend:
+        @cache
+        def recommend(asked: tuple[str, ...]) -> list[str]:
+            answer = lookup.recommend(CartQuery(asked, self._limit, **_QUERIES[method]))
+            return [one.item for one in answer.recommendations]
 
-    def _best_seller_outcomes(self) -> Outcomes:
-        def without(asked: tuple[str, ...]) -> list[str]:
-            best = self._best_sellers[: self._limit + len(asked)]
-            return [item for item in best if item not in asked][: self._limit]
+        return recommend
 
-        return {
-            ask: Outcome.of(self._cases, [without(case.asked(ask)) for case in self._cases])
-            for ask in ASKS
-        }
+    def _best_sellers_without(self, asked: tuple[str, ...]) -> list[str]:
+        best = self._best_sellers[: self._limit + len(asked)]
+        return [item for item in best if item not in asked][: self._limit]
+
+    def _outcomes(self, recommend: _Recommend, places: Array | None = None) -> Outcomes:
+        places = np.arange(len(self._cases)) if places is None else places
+        return self._scored(self._answers(recommend, places), places)
+
+    def _answers(self, recommend: _Recommend, places: Array) -> list[dict[Ask, list[str]]]:
+        return [{ask: recommend(self._cases[place].asked(ask)) for ask in ASKS} for place in places]
+
+    def _scored(self, answers: list[dict[Ask, list[str]]], places: Array) -> Outcomes:
+        cases = [self._cases[place] for place in places]
+        return {ask: Outcome.of(cases, [answer[ask] for answer in answers]) for ask in ASKS}
 
     def _results(
         self, outcomes: Outcomes, comparison: Comparison, method: str, refresh: Refresh, window: str
     ) -> Iterator[Result]:
-        in_tail = np.array([case.hidden not in self._best_sellers[:HEAD] for case in self._cases])
+        head = self._best_sellers[:HEAD]
         for ask, outcome in outcomes.items():
+            in_tail = np.array([case.hidden not in head for case in outcome.cases])
             yield Result(
                 comparison,
                 method,
                 refresh,
                 window,
                 ask,
-                len(self._cases),
+                len(outcome.cases),
                 *mean_and_error(outcome.hits),
                 *mean_and_error(outcome.reciprocal_ranks),
                 float(outcome.hits[in_tail].mean()) if in_tail.any() else None,
-                outcome.answered / len(self._cases),
+                outcome.answered / len(outcome.cases),
                 len(outcome.recommended.intersection(self._best_sellers)) / len(self._best_sellers),
             )

@@ -42,6 +42,7 @@ def draw_cases(dated: DatedBaskets, rows: range, at_most: int, seed: int) -> lis
 class Outcome:
     """How a method did on each case."""
 
+    cases: Sequence[Case]
     ranks: Array  # the hidden item's place in the list from 1, or 0 if it is not there
     answered: int
     recommended: frozenset[str]
@@ -52,7 +53,11 @@ class Outcome:
             items.index(case.hidden) + 1 if case.hidden in items else 0
             for case, items in zip(cases, lists, strict=True)
         ]
-        return cls(np.array(ranks), sum(map(bool, lists)), frozenset().union(*lists))
+        return cls(cases, np.array(ranks), sum(map(bool, lists)), frozenset().union(*lists))
+
+    @property
+    def rows(self) -> list[int]:
+        return [case.row for case in self.cases]
 
     @property
     def hits(self) -> Array:
