@@ -3,7 +3,6 @@
 import os
 import re
 import reprlib
-import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from stream_rules.catalog.item_map import ItemMap
 from stream_rules.catalog.sheet import put_sheet
 from stream_rules.mining.thresholds import MiningOptions
 from stream_rules.rules.query import RuleQuery
+from stream_rules.service import clock
 from stream_rules.sources.files import names
 from stream_rules.sources.files.options import NO_COLUMN, ReadOptions
 
@@ -113,7 +113,7 @@ def _read(paths: Sequence[File], reading: ReadOptions) -> Coded:
     from stream_rules.sources.files.reader import read_files
 
     try:
-        parsed = read_files(map(Path, paths), reading, time.time_ns() // 1000).parsed
+        parsed = read_files(map(Path, paths), reading, clock.now()).parsed
     except BadInput as error:
         reason = re.sub(r"--(basket|item|quantity)-column", r"\1_column=", str(error))
         hint = " (here, an --option is a field of read_options=ReadOptions(...))" * (

@@ -14,6 +14,7 @@ from stream_rules.store.shop import (
     REJECTED,
     Meta,
     Shop,
+    cursor_before,
     progress_field,
 )
 
@@ -70,8 +71,7 @@ def _copy_log(source: Shop, target: Shop, log: str) -> None:
         try:
             blocks = source.backend.read(log, cursor)
         except HistoryChanged:  # merged meanwhile: step back, as events may repeat
-            earlier = [one for one, _ in source.backend.block_sizes(log) if one < cursor]
-            cursor = earlier[-1] if earlier else START
+            cursor = cursor_before(source.backend, log, cursor.position)
             continue
         if not blocks:
             raise BadInput(f"{source.backend.description} was rolled back during the copy")

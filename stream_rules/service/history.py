@@ -22,9 +22,9 @@ from stream_rules.service import clock
 from stream_rules.service.engine_loop import EngineLoop
 from stream_rules.service.follower import CatalogFollower
 from stream_rules.service.runtime import Service
-from stream_rules.store.backend import START, HistoryChanged, StoreUnavailable
+from stream_rules.store.backend import HistoryChanged, StoreUnavailable
 from stream_rules.store.formats import EventBlock
-from stream_rules.store.shop import EVENTS, LogReader, Shop
+from stream_rules.store.shop import EVENTS, LogReader, Shop, cursor_before
 from stream_rules.window.sliding import Window
 from stream_rules.window.spec import WindowSpec
 
@@ -137,9 +137,7 @@ class _LogFold:
 
     def _step_back(self) -> None:
         """If the last block read was only merged, its last event comes again, which is harmless."""
-        position = self._reader.cursor.position
-        cursors = [cursor for cursor, _ in self._backend.block_sizes(EVENTS)]
-        self._reader.cursor = max((c for c in cursors if c.position < position), default=START)
+        self._reader.cursor = cursor_before(self._backend, EVENTS, self._reader.cursor.position)
         self._awaited = self._awaited or self._last_event
 
     def _add(self, batch: EventBatch) -> None:

@@ -14,9 +14,16 @@ from stream_rules.service import clock
 from stream_rules.service.follower import CatalogFollower, Follower
 from stream_rules.service.settings import EngineSettings
 from stream_rules.service.status import StoreState, describe
-from stream_rules.store.backend import START, HistoryChanged
+from stream_rules.store.backend import HistoryChanged
 from stream_rules.store.formats import CatalogBlock, EventBlock
-from stream_rules.store.shop import CATALOG, EVENTS, LogReader, Shop, item_counts_hash
+from stream_rules.store.shop import (
+    CATALOG,
+    EVENTS,
+    LogReader,
+    Shop,
+    cursor_before,
+    item_counts_hash,
+)
 
 _POLL_SECONDS = 0.02
 
@@ -109,9 +116,8 @@ def _is_stalled(shop: Shop) -> bool:
 
 def _is_recoded_since(shop: Shop, position: int) -> bool:
     """Whether a later edit of the catalogue bears on what items are counted as."""
-    cursors = [cursor for cursor, _ in shop.backend.block_sizes(CATALOG)]
     edits = LogReader(shop.backend, CATALOG, CatalogBlock)
-    edits.cursor = max((one for one in cursors if one.position <= position), default=START)
+    edits.cursor = cursor_before(shop.backend, CATALOG, position + 1)
     return any(key.startswith(("parent:", "ignored:")) for edit in edits for key in edit.changes)
 
 

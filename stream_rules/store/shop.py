@@ -68,6 +68,12 @@ class Meta:
         return "engine" in self.fields and now - self.number("heartbeat") < _ENGINE_SILENCE
 
 
+def cursor_before(backend: Backend, log: str, position: int) -> Cursor:
+    """Where to read from so as to get the block at `position`, even if it has been merged."""
+    earlier = (cursor for cursor, _ in backend.block_sizes(log) if cursor.position < position)
+    return max(earlier, default=START)
+
+
 class LogReader(Generic[T]):
     """Reads a log's new blocks. After HistoryChanged, start again with a new reader."""
 
