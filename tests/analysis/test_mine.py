@@ -15,6 +15,7 @@ from stream_rules.api import mine
 from stream_rules.base.errors import BadInput
 from stream_rules.base.jit import Kernel
 from tests import naive
+from tests.known import GROCERIES_TOP_RULE
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "mining.json").read_text())
 
@@ -148,22 +149,9 @@ def test_groceries_rules(groceries):
         (["ham", "processed cheese"], ["white bread"], 15.04549),
         (["Instant food products", "whole milk"], ["hamburger meat"], 15.03823),
     ]
-    first = {
-        "count": 12,
-        "support": 0.001220132,
-        "confidence": 0.6315789,
-        "coverage": 0.001931876,
-        "leverage": 0.0011559,
-        "conviction": 2.6240395,
-        "interest": 0.5983303,
-        "jaccard": 0.03592814,
-        "cosine": 0.1522406,
-        "kulczynski": 0.3341381,
-        "odds_ratio": 51.70612,
-        "chi_squared": 212.0251,
-        "fisher_p": 6.116445e-14,
-    }
-    assert top.select(*first).row(0, named=True) == pytest.approx(first, rel=1e-5, abs=0)
+    assert top.select(*GROCERIES_TOP_RULE).row(0, named=True) == pytest.approx(
+        GROCERIES_TOP_RULE, rel=1e-5, abs=0
+    )
 
 
 def test_online_retail_with_no_option(data_dir):

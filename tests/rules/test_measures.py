@@ -11,6 +11,7 @@ from stream_rules.rules import pvalues
 from stream_rules.rules.listing import Rules
 from stream_rules.rules.measures import Tallies, measure, meets
 from stream_rules.rules.query import P_VALUES, Condition, RuleQuery
+from tests.known import GROCERIES_TOP_RULE
 from tests.naive_listing import counted, random_shop
 from tests.needs import CASES
 
@@ -48,22 +49,9 @@ def test_groceries_agree_with_arules(data_dir):
     first = top.row(0, named=True)
     assert first["antecedent"] == ["Instant food products", "soda"]
     assert first["consequent"] == ["hamburger meat"]
-    known = {
-        "count": 12,
-        "support": 0.001220132,
-        "confidence": 0.6315789,
-        "coverage": 0.001931876,
-        "leverage": 0.0011559,
-        "conviction": 2.6240395,
-        "interest": 0.5983303,
-        "jaccard": 0.03592814,
-        "cosine": 0.1522406,
-        "kulczynski": 0.3341381,
-        "odds_ratio": 51.70612,
-        "chi_squared": 212.0251,
-        "fisher_p": 6.116445e-14,
-    }
-    assert {name: first[name] for name in known} == pytest.approx(known, rel=1e-6, abs=0)
+    assert {name: first[name] for name in GROCERIES_TOP_RULE} == pytest.approx(
+        GROCERIES_TOP_RULE, rel=1e-6, abs=0
+    )
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning:mlxtend")
