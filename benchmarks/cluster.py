@@ -90,8 +90,9 @@ def killer(client):
 
 def equal_to_one_process(quick):
     rows = []
-    with local_cluster(CORES) as address, connected(address) as client:
-        for name, support in list(DATA_SETS.items())[: 3 if quick else None]:
+    for name, support in list(DATA_SETS.items())[: 3 if quick else None]:
+        # A new cluster each time: Dask does not always replace a killed worker.
+        with local_cluster(CORES) as address, connected(address) as client:
             batch = read_files([data_dir() / name], READING, clock.now()).parsed.batch
             dated = fold_batch(batch, main_kind(batch))
             for options in (MiningOptions(), MiningOptions(support, max_length=None)):
