@@ -87,9 +87,8 @@ class Level:
     def index(self) -> Index:
         """For the kernels of `counts.index`. Later generations reuse the part for `base`."""
         base, recent = self.base, self.recent
-        return Index(
-            base.layer, recent.layer, base.rows_by_item, recent.rows_by_item, self._overridden
-        )
+        by_item = base.rows_by_item, recent.rows_by_item, base.weight_bits
+        return Index(base.layer, recent.layer, *by_item, self._overridden)
 
     @cached_property
     def _overridden(self) -> Array:
@@ -201,10 +200,10 @@ class Counts:
     def partners_of(self, item: int) -> tuple[Array, Array, Array]:
         """The items that are held as a pair with this one, and those pairs' counts and weights."""
         room, end = len(self.item_counts), 0
-        columns = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int64)
+        found = np.empty((3, room), np.int64)
         for level in (self.level(2), self.once) if 0 <= item < room else ():
-            end = partners_of(level.index, item, *columns, end)
-        return columns[0][:end], columns[1][:end], columns[2][:end]
+            end, _ = partners_of(level.index, item, 0, found, end)
+        return found[0, :end], found[1, :end], found[2, :end]
 
     @cached_property
     def one_customer_items(self) -> Array:

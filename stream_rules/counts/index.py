@@ -30,6 +30,7 @@ class Index(NamedTuple):
     recent: Layer
     base_rows: tuple[Array, Array]  # `Table.rows_by_item`
     recent_rows: tuple[Array, Array]
+    weight_bits: Array  # `Table.weight_bits` of `base`
     overridden: Array  # int64: for each recent row, the base row that it replaces, or -1
 
 
@@ -46,39 +47,50 @@ def counts_of(index: Index, itemsets: Array, counts: Array) -> None:
 
 @bare_kernel
 def partners_of(
-    index: Index, item: int, partners: Array, counts: Array, weights: Array, end: int
-) -> int:
-    """Write the item's pairs from `end` on, and return their end.
+    index: Index, item: int, least_bits: int, into: Array, end: int
+) -> tuple[int, bool]:
+    """Write the item's pairs from `end` on. Returns their end, and whether any were left out.
 
-    `partners` and `counts` are int32 and `weights` int64, with room for every item. The order is
-    not promised. `index` is of pairs, and `item` is not negative.
+    Those are left out whose weights have fewer than `least_bits` binary digits. `into` is int64
+    [(partner, count, weight), place], with room for every item. The order is not promised. `index`
+    is of pairs, and `item` is not negative.
     """
     base, recent, rows, newer = index.base, index.recent, index.base_rows[1], index.recent_rows[1]
     first, last = _span(index.base_rows[0], item)
-    first_new, last_new = _span(index.recent_rows[0], item)
-    for at in range(first_new, last_new):
+    new, last_new = _span(index.recent_rows[0], item)
+    least, is_cut = (1 << least_bits) >> 1, False
+    for at in range(new, last_new):
         row = newer[at]
-        partners[end] = recent.items[row, 0] + recent.items[row, 1] - item
-        counts[end], weights[end] = recent.counts[row], recent.weights[row]
-        end += recent.counts[row] > 0
-    # An item's rows are scattered, so the loop starts early and prefetches those to come.
-    pairs, new = base.items, first_new
-    for at in range(first - _AHEAD, last if first < last else first - _AHEAD):
-        soon = rows[min(at + _AHEAD, last - 1)]
-        prefetch(base.weights, soon)
-        prefetch(base.counts, soon)
-        prefetch(pairs, 2 * soon)
-        if at < first:
+        if recent.weights[row] < least:
+            is_cut = True
+        elif recent.counts[row]:
+            into[0, end] = recent.items[row, 0] + recent.items[row, 1] - item
+            into[1, end], into[2, end] = recent.counts[row], recent.weights[row]
+            end += 1
+    start, weight_bits = end, index.weight_bits
+    for at in range(first, last):
+        if weight_bits[uint64(at)] < least_bits:
+            is_cut = True
             continue
         row = rows[at]
         # Both layers are sorted, so the rows that are overridden come up in order.
         while new < last_new and index.overridden[newer[new]] < row:
             new += 1
         if new == last_new or index.overridden[newer[new]] != row:
-            partners[end] = pairs[row, 0] + pairs[row, 1] - item
-            counts[end], weights[end] = base.counts[row], base.weights[row]
+            into[0, end] = row
             end += 1
-    return end
+    # An item's rows are scattered, so the loop starts early and prefetches those to come.
+    for at in range(start - _AHEAD, end):
+        if at + _AHEAD < end:
+            soon = into[0, at + _AHEAD]
+            prefetch(base.weights, soon)
+            prefetch(base.counts, soon)
+            prefetch(base.items, 2 * soon)
+        if at >= start:
+            row = into[0, at]
+            into[0, at] = base.items[row, 0] + base.items[row, 1] - item
+            into[1, at], into[2, at] = base.counts[row], base.weights[row]
+    return end, is_cut
 
 
 @kernel

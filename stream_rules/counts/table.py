@@ -54,6 +54,15 @@ class Table:
         """
         return group_by_item(self.items.reshape(-1), self.length)
 
+    @cached_property
+    def weight_bits(self) -> Array:
+        """How many binary digits each weight has, as uint8 in the order of `rows_by_item`.
+
+        With these a search passes over a best seller's many light pairs without reading their rows.
+        """
+        bits: Array = np.frexp(self.weights)[1].astype(np.uint8)
+        return bits.take(self.rows_by_item[1]) if len(bits) else bits
+
     def take(self, rows: Array) -> "Table":
         """The rows at these indices, or where this mask is true."""
         rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows

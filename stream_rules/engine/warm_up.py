@@ -22,5 +22,4 @@ def warm_up() -> None:
         engine.add(intake.finish().batch, now)
         engine.tick(now)
         engine.by_kind["bought"].rerun_now()
-    lookup = Generation.counted(1, engine, Catalog(), now).lookup("bought")
-    lookup.warm(lookup)
+    Generation.counted(1, engine, Catalog(), now).lookup("bought").warm()

@@ -83,7 +83,7 @@ def find_candidates(context: Context, question: Question, cart: Array, listed: A
         # Two items may have a rule that neither has alone. Without one, the item is not shown.
         rows = context.partners
         for item in cart:
-            for at in range(read_partners(context.indexes, item, rows)):
+            for at in range(read_partners(context.indexes, item, int64(0), rows)[0]):
                 if rows[1, at] >= least:
                     total = add(items, found, evidence, total, rows[0, at], boolean(True))
     for item in bought:

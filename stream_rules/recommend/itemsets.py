@@ -13,12 +13,13 @@ from stream_rules.recommend.context import ONCE, PAIRS, REPEATED_PAIRS
 
 
 @kernel
-def read_partners(indexes: Any, item: int, into: Array) -> int:
-    """Write the item's pairs to `Context.partners`, and return how many they are."""
-    end = int64(0)
+def read_partners(indexes: Any, item: int, least_bits: int, into: Array) -> tuple[int, bool]:
+    """Write the item's pairs to `Context.partners`, as `partners_of` does, from both levels."""
+    end, is_cut = int64(0), False
     for kind in range(PAIRS, ONCE + 1):
-        end = partners_of(indexes[kind], item, into[0], into[1], into[2], end)
-    return end  # type: ignore[no-any-return]
+        end, is_level_cut = partners_of(indexes[kind], item, least_bits, into, end)
+        is_cut |= is_level_cut
+    return end, is_cut
 
 
 @kernel

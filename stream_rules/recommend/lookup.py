@@ -56,9 +56,9 @@ class Lookup:
         self._members: dict[_Category, Array] = {}
         self._lenders: dict[tuple[str, ...], list[str]] = {}
 
-    def warm(self, older: "Lookup") -> None:
-        """Build indexes and compile kernels now, so that no request after `older`'s waits."""
-        self._ranker.warm(older._ranker)
+    def warm(self) -> None:
+        """Build indexes and compile kernels now, so that no request waits for them."""
+        self._ranker.warm()
         _ = self._catalog.item_map.sources, self._catalog.category_members
 
     def recommend(self, query: CartQuery, own: Baskets | None = None) -> Answer:

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import int64
-from stream_rules.base.jit import kernel
+from stream_rules.base.jit import bare_kernel, kernel
 from stream_rules.counts.counts import UNIT
 from stream_rules.recommend.context import HAS_RULE, NO_RULE, Context
 from stream_rules.recommend.heap import sift_down
@@ -22,6 +22,7 @@ DISCOUNT = 0.6  # taken off each pair's count: most pairs seen once or twice are
 CHANCE = 0.7  # the share of chance that is taken off, so that mild rules to best sellers stay
 DAMPING = 10.0  # added to an item's count and mass, so that a rare item's few baskets say less
 
+_LIGHT_BITS = 12  # an item's weights add up to its mass; light ones are about 2**-12 of it
 _AT_ONCE = 64  # partners, of which only those that may be neighbours are checked for one customer
 
 
@@ -32,38 +33,18 @@ def find_partners(context: Context, item: int, reach: int, into: Array, first: i
     They come in no order. With a reach of REACH, `into` and `first` are the free part of
     `Context.neighbours`, and they are kept there as the item's neighbours.
     """
-    sold, masses, totals, rows = context.counts, context.masses, context.totals, context.partners
-    total, has_rule = read_partners(context.indexes, item, rows), False
-
-    # A partner's excess is the pair's weight, less what luck and chance would give.
-    excesses, chance, kept = np.empty(total), CHANCE * masses[item] / totals.mass, 0
-    best, places = np.empty(min(reach, total)), np.empty(min(reach, total), np.int64)
-    for at in range(len(best)):
-        best[at] = -np.inf  # a heap of the highest excesses, the lowest of them on top
-    edge, pairs = -np.inf, np.empty((_AT_ONCE, 2), np.int32)
-    for start in range(0, total, _AT_ONCE):
-        checked = kept
-        for at in range(start, min(start + _AT_ONCE, total)):
-            other, count, weight = rows[0, at], rows[1, at], rows[2, at]
-            is_first_rule = not has_rule and count >= totals.min_pair
-            if (weight >= edge or is_first_rule) and count * totals.baskets > sold[item] * sold[
-                other
-            ]:
-                rows[0, kept], rows[1, kept], rows[2, kept] = other, count, weight
-                pairs[kept - checked, 0], pairs[kept - checked, 1] = item, other
-                excesses[kept] = weight * (1 - DISCOUNT / count) - chance * masses[other]
-                kept += excesses[kept] >= edge or is_first_rule
-        if totals.has_customers and kept > checked:
-            shared_counts(context.indexes, pairs[: kept - checked], rows[1][checked:kept])
-        for at in range(checked, kept):
-            has_rule |= rows[1, at] >= totals.min_pair
-            if rows[1, at] and total > reach and excesses[at] > edge:
-                best[0] = excesses[at]
-                sift_down(best, places, int64(0), len(best))
-                edge = best[0]
+    sold, masses, rows = context.counts, context.masses, context.partners
+    # No excess is above its pair's weight, so light pairs are read only if heavy ones fall short.
+    bits = max(math.frexp(masses[item])[1] - _LIGHT_BITS, 0) if reach == REACH else 0
+    while True:
+        total, is_cut = read_partners(context.indexes, item, bits, rows)
+        excesses, edge, has_rule = _strongest(context, item, reach, total)
+        if not is_cut or (has_rule and edge >= (1 << bits) >> 1):
+            break
+        bits = 0
 
     end, company = first, 0.0
-    for at in range(kept):
+    for at in range(len(excesses)):
         if rows[1, at] and excesses[at] >= edge:
             one, other, count = into[end], rows[0, at], rows[1, at]
             confidence = max(excesses[at], 0.0) / (masses[item] + DAMPING * UNIT)
@@ -84,3 +65,38 @@ def find_partners(context: Context, item: int, reach: int, into: Array, first: i
 def find_neighbours(context: Context, item: int) -> None:
     """For an item whose state is UNKNOWN."""
     find_partners(context, item, int64(REACH), context.neighbours, context.neighbours_used[0])
+
+
+@bare_kernel
+def _strongest(context: Context, item: int, reach: int, total: int) -> tuple[Array, float, bool]:
+    """Move those of `total` in `Context.partners` that may be within `reach` to the front.
+
+    Returns their excesses; the lowest excess within reach, or -inf if all are; and whether any has
+    a rule. An excess is the pair's weight, less what luck and chance would give.
+    """
+    sold, masses, totals, rows = context.counts, context.masses, context.totals, context.partners
+    excesses, chance, kept = np.empty(total), CHANCE * masses[item] / totals.mass, 0
+    best, places = np.empty(min(reach, total)), np.empty(min(reach, total), np.int64)
+    for at in range(len(best)):
+        best[at] = -np.inf  # a heap of the highest excesses, the lowest of them on top
+    edge, has_rule, pairs = -np.inf, False, np.empty((_AT_ONCE, 2), np.int32)
+    for start in range(0, total, _AT_ONCE):
+        checked = kept
+        for at in range(start, min(start + _AT_ONCE, total)):
+            other, count, weight = rows[0, at], rows[1, at], rows[2, at]
+            is_first_rule = not has_rule and count >= totals.min_pair
+            may_count = weight >= edge or is_first_rule
+            if may_count and count * totals.baskets > sold[item] * sold[other]:
+                rows[0, kept], rows[1, kept], rows[2, kept] = other, count, weight
+                pairs[kept - checked, 0], pairs[kept - checked, 1] = item, other
+                excesses[kept] = weight * (1 - DISCOUNT / count) - chance * masses[other]
+                kept += excesses[kept] >= edge or is_first_rule
+        if totals.has_customers and kept > checked:
+            shared_counts(context.indexes, pairs[: kept - checked], rows[1][checked:kept])
+        for at in range(checked, kept):
+            has_rule |= rows[1, at] >= totals.min_pair
+            if rows[1, at] and total > reach and excesses[at] > edge:
+                best[0] = excesses[at]
+                sift_down(best, places, int64(0), len(best))
+                edge = best[0]
+    return excesses[:kept], edge, has_rule

@@ -24,7 +24,6 @@ NO_ITEMS = np.empty(0, np.int64)
 GUEST = Baskets.blank(0)
 
 _SORTS = {"score": 0, "confidence": 1, "lift": 2}  # places in a `Row`
-_BUSY_LOOKUPS, _PREPARED = 100, 1024
 _LEAST_CHANCES, _RAREST_REPEAT = 200, 1 / 1000
 # A `Plan` is passed as a plain tuple, whose type numba checks more quickly.
 _NEIGHBOURS_ONLY = 0, REACH, False, False, False, False, False, False, 0, 0.0, 0.0
@@ -54,17 +53,11 @@ class Ranker:
         self._counts, self._ids, self._offers_again = counts, ids, offers_again(counts)
         self._context = context_of(counts, fit, withheld, variants)
         self._box, self._states = boxed(self._context), self._context.states.data
-        self._rank, self._lookups = pipeline_of(evidence), 0
+        self._rank = pipeline_of(evidence)
 
-    def warm(self, older: "Ranker") -> None:
-        """Load the kernel and, if the older one was busy, find the best sellers' neighbours.
-
-        Most lookups need those, so the first few would hold up the rest for tens of milliseconds.
-        """
+    def warm(self) -> None:
+        """Load the kernel."""
         self._find_neighbours([])
-        if older._lookups >= _BUSY_LOOKUPS:
-            for item in _highest(self._counts.item_counts, _PREPARED)[:_PREPARED].tolist():
-                self._find_neighbours([item])
 
     def with_rules(self, codes: Iterable[int], most: int) -> list[int]:
         """The first `most` of these items that have a rule."""
@@ -92,7 +85,6 @@ class Ranker:
         Items come from the codes `among`, if those are given, and never from `barred`. A
         `borrowed` cart is not the one that was asked with, so its own items may be among them.
         """
-        self._lookups += 1
         codes = np.array(cart if len(cart) <= MAX_CART else self._rarest(cart), np.int64)
         bars = codes if barred == cart and len(codes) == len(cart) else np.array(barred, np.int64)
         own = own if own is GUEST else _newest(own)

@@ -69,10 +69,13 @@ def test_an_items_partners_are_its_pairs(seed):
     for item in range(-1, ITEMS + 2):
         wanted = sorted((sum(pair) - item, n, 7 * n) for pair, n in held.items() if item in pair)
         assert sorted(zip(*counts.partners_of(item), strict=True)) == wanted
-        columns = [np.empty(ITEMS + 1, dtype) for dtype in (np.int32, np.int32, np.int64)]
-        end = index.partners_of(level.index, max(item, 0), *columns, 1) if item >= 0 else 1
-        appended = sorted(zip(*(column[1:end] for column in columns), strict=True))
-        assert appended == wanted
+        for bits in range(7) if item >= 0 else ():
+            into = np.empty((3, ITEMS + 1), np.int64)
+            end, is_cut = index.partners_of(level.index, item, bits, into, 1)
+            heavy = [row for row in wanted if row[2].bit_length() >= bits]
+            assert sorted(zip(*into[:, 1:end], strict=True)) == heavy
+            assert is_cut or heavy == wanted
+            assert bits or not is_cut
 
 
 def test_a_table_too_large_for_the_cache_is_searched_alike():

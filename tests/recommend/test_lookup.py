@@ -4,7 +4,6 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, pairwise, zip_longest
 
-import numpy as np
 import pytest
 
 from stream_rules import Recommender
@@ -238,21 +237,23 @@ def test_an_empty_answer_says_why(items, query, reason):
     assert reason in answer.reason
 
 
-def test_neighbours_are_prepared_only_after_a_busy_generation_and_change_no_answer(monkeypatch):
-    monkeypatch.setattr("stream_rules.recommend.ranker._PREPARED", 40)
-    baskets = themed_baskets(5, total=1500, items=150, largest=12)
-    busy, after_busy, after_idle = (lookup_of(baskets) for _ in range(3))
-    answers = [ask(busy, *basket, fill=True) for basket in baskets[:120]]
-    after_busy.warm(busy)
-    after_idle.warm(after_busy)
-    known = [np.count_nonzero(one._ranker._context.states) for one in (after_busy, after_idle)]
-    assert known == [40, 0]
-    assert [ask(after_busy, *basket, fill=True) for basket in baskets[:120]] == answers
+@pytest.mark.parametrize("heavy", [0, REACH - 1, REACH, REACH + 1, 2 * REACH])
+def test_a_best_sellers_light_pairs_count_where_its_heavy_ones_fall_short(heavy):
+    """Its mass is so large that the pairs of two wide baskets are first passed over."""
+    wide = ["tea", *(f"rare{number}" for number in range(50))]
+    baskets = [wide, wide[:45], *[["tea", "bread"]] * 1500, *[["bread"]] * 3000]
+    baskets += [["tea", f"mug{number}"] for number in range(heavy) for _ in range(2 + number % 5)]
+    lookup, shop = lookup_of(baskets, max_length=2), Shop(baskets)
+    for query in ({}, {"fill": True}):
+        found = ask(lookup, "tea", limit=1000, **query)
+        expected = shop.recommend(["tea"], **query)
+        assert len(found) > REACH and [one.item for one in found] == [row[0] for row in expected]
+        assert [one.score for one in found] == about([row[1] for row in expected])
 
 
 def test_a_shop_without_baskets_or_pairs_says_so():
     empty = lookup_of([])
-    empty.warm(empty)
+    empty.warm()
     assert "no baskets" in empty.recommend(CartQuery(["tea"], fill=True)).reason
     assert "no baskets" in bundles_of(empty, "tea").reason
     singles = lookup_of([["tea", "mug"]] * 3 + FILLER, max_length=1)
