@@ -12,8 +12,8 @@ from benchmarks import orders
 from benchmarks.harness import print_table, timed
 from stream_rules.catalog.item_map import ItemMap
 from stream_rules.engine.core import Engine
-from stream_rules.engine.warm_up import warm_up
 from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.service.warm_up import warm_up
 from stream_rules.window.spec import WindowSpec
 
 MOVED, UPDATES, BLOCK = 100, 200, 100_000

@@ -105,3 +105,14 @@ sys.addaudithook(pause)
         assert program.run() == ("6", True)
         first.communicate("\n")
     assert program.run("cost(2), cost(0.5)")[0] == "6 1.5"
+
+
+@pytest.mark.parametrize(
+    ("module", "compiles_here"), [("import outer; outer.cost(1)", False), ("1 / 0", True)]
+)
+def test_a_second_process_compiles_what_is_not_on_disk(program, monkeypatch, module, compiles_here):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    (program.folder / "second.py").write_text(module)
+    asked = "cost.compile_elsewhere('second'), cost(2)"
+    assert program.run(asked) == ("True 6", compiles_here)
+    assert program.run(asked) == ("False 6", False)

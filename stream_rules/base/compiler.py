@@ -40,7 +40,7 @@ class Compiled:
             own = _own_folder(os.getpid())
             own.mkdir(0o700, exist_ok=True)
             self._folder = mkdtemp(dir=own)
-            self._archive = own.parent / f"{name}-{numba.__version__}.zip"
+            self._archive = _archive_of(name)
             self._unpack()
             with _setting_folder:
                 usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._folder
@@ -73,6 +73,18 @@ class Compiled:
             with suppress(OSError):
                 draft = f"{self._folder}-{threading.get_ident()}"
                 os.replace(shutil.make_archive(draft, "zip", self._folder), self._archive)
+
+
+def can_be_added(name: str) -> bool:
+    """Whether no process has shared this kernel yet, and there is a place where one could."""
+    try:
+        return not _archive_of(name).exists()
+    except OSError:
+        return False
+
+
+def _archive_of(name: str) -> Path:
+    return _own_folder(os.getpid()).parent / f"{name}-{numba.__version__}.zip"
 
 
 @cache

@@ -1,8 +1,11 @@
 """How kernels are compiled and spread over threads. Numba is imported only once one is needed."""
 
+import atexit
 import hashlib
 import inspect
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, cached_property, update_wrapper
@@ -25,11 +28,35 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R], *, keeps_gil: bool = False) -> None:
         self._function, self._keeps_gil = function, keeps_gil
         self._source = _digest(inspect.getfile(function))  # now, before an upgrade replaces it
+        self._elsewhere: subprocess.Popen[bytes] | None = None
         update_wrapper(self, function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         result: R = _compiled(self)(*args, **kwargs)
         return result
+
+    def compile_elsewhere(self, module: str) -> bool:
+        """If it is not on disk and a core is free, start a process that runs `module` to call it.
+
+        Numba compiles one function at a time in each process. The first call here waits for that
+        process, and compiles for itself if it failed. Returns whether one was started.
+        """
+        from stream_rules.base.compiler import can_be_added
+
+        if self._elsewhere or thread_count() == 1 or not can_be_added(self._key):
+            return False
+        try:
+            self._elsewhere = subprocess.Popen(
+                [sys.executable, "-P", "-m", module],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+        except OSError:
+            return False
+        atexit.register(self._elsewhere.terminate)
+        return True
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Numba's cache knows a closure by its pickle, which must be the same in every process."""
@@ -70,6 +97,8 @@ def bare_kernel(function: Callable[P, R]) -> Kernel[P, R]:
 def _compiled(kernel: Kernel[..., Any]) -> Callable[..., Any]:
     from stream_rules.base.compiler import Compiled
 
+    if kernel._elsewhere:
+        kernel._elsewhere.wait()
     _allow_callees(kernel)
     return Compiled(kernel._function, kernel._key, keeps_gil=kernel._keeps_gil)
 

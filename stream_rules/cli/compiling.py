@@ -17,24 +17,20 @@ def _use_every_kernel() -> None:
     """A kernel is compiled when it is first called, so ask each question of a simulated shop."""
     import polars as pl
 
-    from stream_rules.analysis.drift import find_drift
-    from stream_rules.analysis.sales import best_bundles
     from stream_rules.api import mine
-    from stream_rules.engine.warm_up import warm_up
     from stream_rules.python.recommender import Recommender
     from stream_rules.service import clock
+    from stream_rules.service.warm_up import warm_up, warm_up_analyses
     from stream_rules.sources.simulated import SimulatedShop
 
     warm_up()
+    warm_up_analyses()
     simulated, shop = SimulatedShop(clock.now()), Recommender()
     shop.add(simulated.history(days=40).to_events())
     item = simulated.products[0].id
     shop.recommend(item, customer="anyone")
     shop.bundles(item)
-    shop.rules(sort="fisher_p").to_polars()
     history = shop.history()
-    find_drift(history)
-    best_bundles(history)
     baskets = history.baskets.to_lists(history.vocabulary.ids)
     lines = pl.DataFrame({"item": baskets}).with_row_index("order_id").explode("item")
     for given in (baskets, lines):

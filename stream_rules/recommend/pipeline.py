@@ -3,7 +3,6 @@
 Each call from Python costs several microseconds, which is why the stages are composed here.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import int64
-from stream_rules.base.jit import bare_kernel, kernel
+from stream_rules.base.jit import Kernel, bare_kernel, kernel
 from stream_rules.recommend.candidates import Plan, Question, find_candidates, partners_of_cart
 from stream_rules.recommend.context import Context
 from stream_rules.recommend.evidence import Evidence, crowding
@@ -31,7 +30,7 @@ _MOST_AT_ONCE = 256  # candidates to explain, which takes memory for each with e
 
 
 @cache
-def pipeline_of(kinds: tuple[Evidence, ...]) -> Callable[..., Ranked]:
+def pipeline_of(kinds: tuple[Evidence, ...]) -> Kernel[..., Ranked]:
     """The kernel that ranks by these kinds of evidence, and leaves that evidence in the context."""
     gather = _all_of(kinds)
 

@@ -12,10 +12,10 @@ from typing import Any, Literal, Protocol
 
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import SECOND
-from stream_rules.engine.warm_up import warm_up
 from stream_rules.service import clock
 from stream_rules.service.jobs import Pause, Step, in_background
 from stream_rules.service.scheduler import Lane, Scheduler, Task
+from stream_rules.service.warm_up import warm_up
 from stream_rules.store.backend import COMMON, Conflict, Store, StoreUnavailable
 from stream_rules.store.lease import LEASE, Engines
 
@@ -51,16 +51,10 @@ class Process:
     """Use as a context manager. A fault of the whole process sets `stop`, and is raised on exit.
 
     With `all_shops`, engine processes share the shops out among them, and a shop fails alone.
-    With `compile_first`, no shop is ready until the kernels of a tick and a lookup are compiled.
     """
 
     def __init__(
-        self,
-        store: Store,
-        roles: Collection[Role] = ROLES,
-        *,
-        all_shops: bool = False,
-        compile_first: bool = False,
+        self, store: Store, roles: Collection[Role] = ROLES, *, all_shops: bool = False
     ) -> None:
         self.store, self.roles, self.all_shops = store, frozenset(roles), all_shops
         self.stop = threading.Event()
@@ -84,8 +78,12 @@ class Process:
         self._mark: Any = None
         self._alive: object = {}
         self._engines_read = 0
-        must_compile = compile_first and "engine" in self.roles
-        self._warming = in_background("warm-up", warm_up) if must_compile else None
+        self._warming: Future[None] | None = None
+
+    def compile_first(self) -> None:
+        """Call before entering. No shop is then ready until a tick and a lookup are compiled."""
+        if "engine" in self.roles:
+            self._warming = in_background("warm-up", warm_up)
 
     def __enter__(self) -> "Process":
         self.scheduler.__enter__()

@@ -73,13 +73,14 @@ def run(
     signals: list[int] = []
     # The server stops before the roles, which its last requests need.
     with plan.open_store() as store, ExitStack() as roles, ExitStack() as server:
-        process = Process(store, plan.roles, all_shops=plan.all_shops, compile_first=True)
+        process = Process(store, plan.roles, all_shops=plan.all_shops)
         shops = Shops(process, plan.shop, plan.settings, plan.access.secrets)
         shops.extensions += extensions_of_every_shop(plan)
         if extend:
             extend(shops)
         main = shops.build_main()
         http = serving(create_app(shops, plan.access, plan.filters), plan.address, process.stop)
+        process.compile_first()
         if load:
             server.enter_context(http)
             if main:

@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 import uvloop
@@ -49,9 +49,14 @@ def free_address(host: str, port: int) -> Address:
         raise BadInput(f"cannot listen on {host}:{port}: {cause}; see --host and --port") from None
 
 
-@contextmanager
-def serving(app: ASGIApp, address: Address, failed: threading.Event) -> Iterator[None]:
-    """Listens once entered. On exit, requests get some seconds to finish."""
+def serving(
+    app: ASGIApp, address: Address, failed: threading.Event
+) -> AbstractContextManager[None]:
+    """Listens once entered. On exit, requests get some seconds to finish.
+
+    Call it before other threads import libraries: Granian flushes every log handler here, and fails
+    on one that is half made.
+    """
     server = Server(
         app,
         address.ip,
@@ -64,6 +69,11 @@ def serving(app: ASGIApp, address: Address, failed: threading.Event) -> Iterator
         log_level=LogLevels.error,
         log_dictconfig={"handlers": {}, "loggers": {}},  # leaves the lines to our own handler
     )
+    return _listening(server, address, failed)
+
+
+@contextmanager
+def _listening(server: Server, address: Address, failed: threading.Event) -> Iterator[None]:
     loop = uvloop.new_event_loop()
     running = in_background("http", lambda: loop.run_until_complete(server.serve()))
     running.add_done_callback(lambda done: failed.set() if done.exception() else None)
