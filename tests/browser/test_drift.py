@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from stream_rules.analysis.drift.model import Alert
 from stream_rules.base.times import DAY, HOUR, format_time, parse_time
 from stream_rules.service import clock
-from stream_rules.service.monitor.drift_record import Recorder
+from stream_rules.service.monitor.drift_record import Recorder, read_timeline
 from stream_rules.service.monitor.monitoring import AlertOptions, Monitor, watch_drift
 from stream_rules.service.monitor.outbox import OUTBOX, outbox_fields
 from stream_rules.store.backend import Write
@@ -91,15 +91,14 @@ def test_an_entry_opens_the_story_of_its_time_and_not_todays(page, changed):
 
 def test_every_entry_can_be_reached(page, changed):
     recorder = Recorder(changed.service.shop.backend)
-    record = recorder.read()
-    first = record.timeline.entries[0]
+    record, kept = recorder.read(), read_timeline(changed.service.shop.backend)
+    first = kept.entries[0]
     older = [msgspec.structs.replace(first, sentence=f"Entry {number}.") for number in range(70)]
-    timeline = msgspec.structs.replace(record.timeline, entries=older + record.timeline.entries)
-    recorder.write(msgspec.structs.replace(record, timeline=timeline), {})
+    recorder.write(record, {}, msgspec.structs.replace(kept, entries=older + kept.entries))
     visit(page, changed, "drift?entries=3")
     card(page, "Timeline").get_by_role("button", name="Next").click()
     expect(card(page, "Timeline").locator(".entry").last).to_contain_text("Entry 0.")
-    recorder.write(record, {})
+    recorder.write(record, {}, kept)
 
 
 def test_up_to_a_date_includes_that_day_and_a_period_may_be_in_words(page, shop):

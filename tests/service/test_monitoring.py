@@ -10,7 +10,13 @@ from stream_rules.base.times import DAY, HOUR, MINUTE, format_time
 from stream_rules.service import clock
 from stream_rules.service.admin.backup import copy_shop
 from stream_rules.service.monitor import drift_record
-from stream_rules.service.monitor.drift_record import DRIFT, Recorder, Summary, Timeline, read_part
+from stream_rules.service.monitor.drift_record import (
+    DRIFT,
+    Recorder,
+    Summary,
+    read_part,
+    read_timeline,
+)
 from stream_rules.service.monitor.history import History
 from stream_rules.service.monitor.monitoring import AlertOptions, Monitor, watch_drift
 from stream_rules.service.monitor.outbox import OUTBOX
@@ -43,7 +49,7 @@ def queued(shop):
 
 
 def events(shop):
-    entries = read_part(shop.backend, "timeline", Timeline).entries
+    entries = read_timeline(shop.backend).entries
     return [(entry.event, entry.story.item) for entry in entries]
 
 
@@ -74,7 +80,7 @@ def test_a_change_is_told_once_and_cleared_once_though_each_day_has_a_new_engine
         monitor_of(shop).step(START + (day + 1) * DAY)
     assert queued(shop) == ["drift.raised", "drift.cleared"]
     assert events(shop) == [("opened", IDS[OUT]), ("cleared", IDS[OUT])]
-    assert len(read_part(shop.backend, "timeline", Timeline).looks) == 64
+    assert len(read_timeline(shop.backend).looks) == 64
 
 
 def test_nothing_is_written_while_nothing_is_due(shop):
@@ -128,12 +134,13 @@ def test_older_history_replaces_the_timeline_which_is_bounded_and_backed_up(
     for part in (days[50:], days[:50]):
         store_days(shop, part)
         monitor_of(shop).step(TODAY)
-    looks = read_part(shop.backend, "timeline", Timeline).looks
+    looks = read_timeline(shop.backend).looks
     assert [look.time for look in looks] == [format_time(START + d * DAY) for d in range(15, 65)]
     assert events(shop) == [("opened", IDS[OUT]), ("cleared", IDS[OUT])]
     with opened(tmp_path / "backup.db") as backup:
         copy_shop(shop, backup)
         assert Recorder(backup.backend).read() == Recorder(shop.backend).read()
+        assert read_timeline(backup.backend) == read_timeline(shop.backend)
 
 
 def test_silence_and_rejects_are_raised_and_cleared(shop):

@@ -71,15 +71,20 @@ class Health(Struct, frozen=True):
 
 
 class Record(Struct, frozen=True):
+    """All but the timeline, which can be megabytes and is read only when a look adds to it."""
+
     summary: Summary = msgspec.field(default_factory=Summary)
     health: Health = Health()
     state: MonitorState = msgspec.field(default_factory=MonitorState)
-    timeline: Timeline = msgspec.field(default_factory=Timeline)
 
 
 def read_part(backend: Backend, name: str, part: type[T]) -> T:
     """One of a record's parts, or its default where the store has none yet."""
     return _decode(backend.fields(DRIFT, ["format", name]), name, part)
+
+
+def read_timeline(backend: Backend) -> Timeline:
+    return read_part(backend, "timeline", Timeline)
 
 
 class Recorder:
@@ -92,19 +97,23 @@ class Recorder:
 
     def read(self) -> Record:
         if self._backend.fields(DRIFT, ["revision"]).get("revision") != self._revision:
-            fields = self._backend.fields(DRIFT)
+            fields = self._backend.fields(DRIFT, ["format", "revision", *Record.__struct_fields__])
             parts = msgspec.structs.fields(Record)
             self._record = Record(*(_decode(fields, part.name, part.type) for part in parts))
             self._revision = fields.get("revision")
         return self._record
 
-    def write(self, record: Record, outbox: Mapping[str, str]) -> None:
+    def write(
+        self, record: Record, outbox: Mapping[str, str], timeline: Timeline | None = None
+    ) -> None:
         """Store the parts that changed, together with their alerts. May raise Conflict."""
         changed = {
             name: msgspec.json.encode(part).decode()
             for name, part in msgspec.structs.asdict(record).items()
             if part != getattr(self._record, name)
         }
+        if timeline is not None:
+            changed["timeline"] = msgspec.json.encode(timeline).decode()
         if not changed:
             return
         revision = secrets.token_hex(8)

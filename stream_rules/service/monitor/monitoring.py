@@ -24,7 +24,14 @@ from stream_rules.events.model import KINDS, Kind
 from stream_rules.service.connect.state import describe_connection
 from stream_rules.service.jobs import Job, Pause
 from stream_rules.service.monitor.connection_watch import check_connection
-from stream_rules.service.monitor.drift_record import Health, Record, Recorder, Summary, read_part
+from stream_rules.service.monitor.drift_record import (
+    Health,
+    Record,
+    Recorder,
+    Summary,
+    read_part,
+    read_timeline,
+)
 from stream_rules.service.monitor.history import History
 from stream_rules.service.monitor.outbox import OUTBOX, REFUSED, outbox_fields
 from stream_rules.service.monitor.store_watch import LossWatch, OutageWatch, check_loss
@@ -172,12 +179,12 @@ class Monitor:
         lapse, of_lapses = check_connection(record.health.lapse, connection, now)
         health = replace(health, loss=loss, lapse=lapse)
         alerts = of_losses + of_lapses + alerts + step.alerts
-        timeline = record.timeline.after(step) if step.looks else record.timeline
-        if step.looks and (end := week_ended(state.looked, step.state.looked)) and end >= news_from:
+        timeline = read_timeline(self._shop.backend).after(step) if step.looks else None
+        if timeline and (end := week_ended(state.looked, step.state.looked)) and end >= news_from:
             alerts += digest(timeline.opened_between(end - WEEK, end), end)
-        record = Record(record.summary, health, step.state, timeline)
+        record = Record(record.summary, health, step.state)
         outbox = outbox_fields(alerts, self._shop.name, now) if self._has_receiver() else {}
-        self._recorder.write(replace(record, summary=self._summary(kind, record)), outbox)
+        self._recorder.write(replace(record, summary=self._summary(kind, record)), outbox, timeline)
         _log_alerts(alerts, self._shop)
         rest = (copied - started) * _REST_PER_COPY + time.thread_time() - copied
         return min(rest, _LONGEST_REST_SECONDS)

@@ -10,7 +10,7 @@ from stream_rules.analysis.drift.history import activity
 from stream_rules.analysis.queries import DriftQuery
 from stream_rules.base.times import format_time, parse_time
 from stream_rules.events.model import Kind
-from stream_rules.service.monitor.drift_record import Timeline, read_part
+from stream_rules.service.monitor.drift_record import read_timeline
 from stream_rules.service.runtime import Service
 from stream_rules.web.parameters import Limit, Offset
 from stream_rules.web.routing import Routes
@@ -54,7 +54,7 @@ def timeline(
     most 10 stories, and 50 can be open. A story has the counts of the look that opened it, unless
     it later turns out to need an alert. A shop with no orders is watched by its clicks.
     """
-    kept = read_part(service.shop.backend, "timeline", Timeline)
+    kept = read_timeline(service.shop.backend)
     entries = kept.entries[::-1]
     if time:
         look = format_time(parse_time(time))
