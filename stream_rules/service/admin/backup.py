@@ -15,6 +15,7 @@ from stream_rules.store.shop import (
     ERASED,
     EVENTS,
     ITEM_COUNTS,
+    KAFKA_GROUPS,
     META,
     PROFILE,
     REJECTED,
@@ -37,7 +38,8 @@ def copy_shop(source: Shop, target: Shop) -> None:
     hashes = {
         name: source.backend.fields(name)
         for name in source.backend.names()[1]
-        if name != META and not name.startswith(ITEM_COUNTS)
+        # A copy that shared its original's consumer group would take some of its partitions.
+        if name not in (META, KAFKA_GROUPS) and not name.startswith(ITEM_COUNTS)
     }
     if source.name != target.name:  # one shop's tokens must never open another
         hashes[PROFILE] = target.backend.fields(PROFILE)

@@ -119,7 +119,7 @@ class Feed(ABC):
     def _own_group(self) -> str:
         """A group for this shop in this store. Two that shared one would each get half a topic.
 
-        It goes by the store's location, so that a copy restored elsewhere gets another.
+        It goes by the store's location, so that a file that is copied elsewhere gets another.
         """
         location = self._backend.description
         with suppress(Conflict):

@@ -11,6 +11,7 @@ import pytest
 from kafka import KafkaProducer, TopicPartition
 
 from stream_rules.service import clock
+from stream_rules.service.admin.backup import copy_shop
 from stream_rules.service.ingest import kafka_feed
 from stream_rules.service.process import ROLES
 from stream_rules.service.runtime import Service
@@ -62,6 +63,10 @@ def test_shops_and_stores_on_one_topic_each_get_all_of_it(new_topic, tmp_path):
     assert len(set(groups)) == 3
     with fed(tmp_path / "a.db", options, "one") as status:
         assert wait_until(lambda: status()["kafka"]["group"]) == groups[0]
+    with opened(tmp_path / "a.db", "one") as shop, opened(tmp_path / "a.db", "copy") as copy:
+        copy_shop(shop, copy)
+    with fed(tmp_path / "a.db", options, "copy") as status:
+        assert wait_until(lambda: status()["kafka"]["group"]) not in groups
 
 
 def test_a_topic_that_is_read_again_brings_no_forgotten_customer_back(new_topic, tmp_path):
