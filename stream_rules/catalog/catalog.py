@@ -51,7 +51,7 @@ class Catalog:
 
     def __init__(self, sections: Sections | None = None) -> None:
         self._sections: Sections = sections or {section: {} for section in SECTIONS}
-        self._cards: dict[str, Card] = {}
+        self._cards: dict[str, Card | None] = {}
 
     def __bool__(self) -> bool:
         return any(self._sections.values())
@@ -168,8 +168,12 @@ class Catalog:
 
     def card(self, any_id: str) -> Card | None:
         """None for an item that must not be shown: hidden, ignored, unpublished or sold out."""
-        if any_id in self._cards:
-            return self._cards[any_id]
+        if any_id not in self._cards:
+            self._cards[any_id] = self.uncached_card(any_id)
+        return self._cards[any_id]
+
+    def uncached_card(self, any_id: str) -> Card | None:
+        """For an id that a caller may have made up, as keeping those would fill the memory."""
         item = self.item_of(any_id)
         product = self.item_map.target(item)
         if product is None or not self._is_on_offer(item, product):
@@ -179,8 +183,7 @@ class Catalog:
         # A withdrawn variant's picture still shows the product. Its link and price would mislead.
         image = image or self._detail("image", item)
         price, currency = self._lowest_price(variants or [item])
-        card = self._cards[any_id] = Card(item, product, name or "", image, url, price, currency)
-        return card
+        return Card(item, product, name or "", image, url, price, currency)
 
     @cached_property
     def withheld(self) -> set[str]:

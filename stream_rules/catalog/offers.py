@@ -38,11 +38,12 @@ class Offer(msgspec.Struct, omit_defaults=True, gc=False):
 def offer_of(any_id: str, catalog: Catalog, names: Mapping[str, str]) -> Offer | None:
     """The product that this id belongs to. None if it must not be shown."""
     item, product = catalog.item_of(any_id), catalog.product_of(any_id)
-    if not (card := catalog.card(product)):
+    variants = catalog.variants_of(product)
+    if not (card := catalog.card(product) if variants else catalog.uncached_card(product)):
         return None
     name = names.get(product) or product
     offer = Offer(product, name, card.image, card.url, card.price, card.currency)
-    if not (variants := catalog.variants_of(product)):
+    if not variants:
         offer.cart_id = (catalog.product(product) or {}).get("cart_id", product)
     elif len(variants) <= MAX_VARIANTS:
         listed = (_variant(one, catalog) for one in variants if catalog.is_listed(one))

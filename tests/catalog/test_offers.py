@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 
 from stream_rules import Recommender, read_products
@@ -58,3 +60,13 @@ def test_a_table_gives_the_currency(table):
 def test_a_currency_is_a_code():
     (rejected,) = put_products([{"id": "tea", "currency": "£"}]).rejected
     assert "three letters" in rejected["reason"]
+
+
+def test_ids_that_a_shopper_makes_up_are_not_kept():
+    catalog = catalog_of(TEE)
+    tracemalloc.start()
+    for number in range(2_000):
+        assert offer_of(f"{number:0200}", catalog, {})
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 100_000
