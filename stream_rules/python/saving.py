@@ -18,6 +18,7 @@ from stream_rules.python.contents import Contents
 from stream_rules.service import clock
 from stream_rules.service.follow.follower import CatalogFollower
 from stream_rules.service.settings import EngineSettings
+from stream_rules.store import reports
 from stream_rules.store.backend import HistoryChanged, Store, Write
 from stream_rules.store.erasures import read_tombstones
 from stream_rules.store.opening import open_backend, open_store
@@ -130,6 +131,7 @@ def _is_as_saved(store: Store, name: str) -> bool:
 
 
 def _extent(shop: Shop) -> str:
-    """Changes when the shop takes an event, a catalogue edit or an erasure."""
+    """Changes when the shop takes an event, a report, a catalogue edit or an erasure."""
     meta, edits = shop.meta(), shop.backend.head(CATALOG).position
-    return " ".join(map(str, [edits, *map(meta.number, ("appended", "rejected", TOMBSTONES))]))
+    totals = map(meta.number, ("appended", "rejected", TOMBSTONES))
+    return " ".join(map(str, [edits, reports.logged(meta), *totals]))

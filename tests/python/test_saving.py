@@ -81,6 +81,16 @@ def test_saving_loses_nothing_unasked(tmp_path):
     assert (emptied.status()["baskets"], emptied.status()["customers"]) == (2, 0)
 
 
+def test_saving_again_does_not_delete_shoppers_reports(tmp_path):
+    shop, path = stocked(Recommender()), tmp_path / "shop.db"
+    shop.save(path)
+    with running(path) as http:
+        ticket = http.get("/v1/recommendations?item=tea&placement=cart").json()["ticket"]
+        assert http.post("/v1/track", json={"ticket": ticket, "action": "seen"}).is_success
+    with pytest.raises(BadInput, match="overwrite=True"):
+        shop.save(path)
+
+
 def test_a_wrong_path_is_left_as_it_is(tmp_path):
     (orders := tmp_path / "orders.csv").write_text("tea,mug\n" * 200)
     for path in (orders, tmp_path, tmp_path / "no" / "shop.db", "redis://127.0.0.1"):
