@@ -1,8 +1,7 @@
 """The options `since` and `until`, for any question that can be asked of a range of dates."""
 
-from contextlib import suppress
+import re
 from dataclasses import dataclass
-from datetime import date
 from typing import TYPE_CHECKING, Annotated
 
 from stream_rules.base.errors import BadInput
@@ -11,6 +10,8 @@ from stream_rules.base.times import DAY, FOREVER, NEVER, are_untimed, parse_time
 
 if TYPE_CHECKING:
     from stream_rules.base.baskets import DatedBaskets
+
+_DATE_ALONE = re.compile(r"\d{4}-?(\d\d-?\d\d|W\d\d(-?\d)?)")  # as ISO 8601 allows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,4 @@ class DateRange:
 
 def end_of(text: str) -> int:
     """A time as it is, and for a date alone the last moment of that day."""
-    with suppress(ValueError):
-        return parse_time(date.fromisoformat(text).isoformat()) + DAY - 1
-    return parse_time(text)
+    return parse_time(text) + (DAY - 1 if _DATE_ALONE.fullmatch(text) else 0)

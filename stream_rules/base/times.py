@@ -15,6 +15,7 @@ FOREVER = 2**62
 
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_TEXT = re.compile(r"[0-9]{10}([0-9]{3}){0,2}")  # seconds, ms or µs; a date has 8 digits
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = (datetime(1, 1, 2, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _LATEST = (datetime(9999, 12, 31, tzinfo=UTC) - _EPOCH) // _MICROSECOND
@@ -35,12 +36,13 @@ def epoch_unit(number: float) -> int:
 def parse_time(value: str | float) -> int:
     """An ISO 8601 time (UTC unless it says otherwise) or an epoch number."""
     try:
-        if isinstance(value, str):
+        if isinstance(value, str) and not _EPOCH_TEXT.fullmatch(value):
             moment = datetime.fromisoformat(value)
             aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
             time = (aware - _EPOCH) // _MICROSECOND
         else:
-            time = round(value * epoch_unit(value))
+            number = int(value) if isinstance(value, str) else value
+            time = round(number * epoch_unit(number))
     except (ValueError, OverflowError):
         time = NEVER
     if not _EARLIEST <= time <= _LATEST:

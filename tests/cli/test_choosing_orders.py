@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import stream_rules
+from stream_rules.base.date_range import DateRange
 
 COUNTRIES = ["France", "Côte d'Ivoire", "United Kingdom", None]
 CHOICES = {
@@ -150,3 +151,8 @@ def test_python_chooses_among_a_frames_orders(orders):
         stream_rules.mine(lines, min_count=1, filter=["country=Spain", "country=France"])
     with pytest.raises(stream_rules.BadInput, match="need columns"):
         stream_rules.mine([["tea", "mug"]], since="2024-01-01")
+
+
+@pytest.mark.parametrize("epoch", ["1701010112", "1701010112000", "1701010112000000"])
+def test_a_number_since_1970_is_not_taken_for_a_date_of_1701(epoch):
+    assert DateRange(since=epoch, until=epoch).bounds == (1701010112 * 10**6,) * 2
