@@ -7,7 +7,7 @@ import numpy as np
 from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import boolean, int64, prefetch
 from stream_rules.base.jit import kernel
-from stream_rules.recommend.context import NEIGHBOUR, UNKNOWN, Context, value_of
+from stream_rules.recommend.context import NEIGHBOUR, UNKNOWN, Context, may_have_triples, value_of
 from stream_rules.recommend.itemsets import read_partners
 from stream_rules.recommend.neighbours import REACH, find_neighbours, find_partners
 from stream_rules.recommend.weights import COLUMNS
@@ -79,7 +79,7 @@ def find_candidates(context: Context, question: Question, cart: Array, listed: A
             one = partners[at]
             is_supported = one["count"] >= least or (plan.fill and one["strength"] > 0)
             total = add(items, found, evidence, total, int64(one["item"]), is_supported)
-    if plan.reach != REACH and len(cart) > 1 and not plan.fill:
+    if plan.reach != REACH and may_have_triples(context, len(cart)) and not plan.fill:
         # Two items may have a rule that neither has alone. Without one, the item is not shown.
         rows = context.partners
         for item in cart:

@@ -95,7 +95,7 @@ def context_of(counts: Counts, fit: Fit, withheld: Array, variants: Array) -> Co
         counts.baskets,
         max(mass, 1),
         max(mass + ALONE * lines, 1),
-        int(counts.latest_counts.sum()) / max(lines, 1),
+        _share_lately(counts),
         (int(histories.repeats.sum()) + 1) / (int(histories.chances.sum()) + 20),
         counts.thresholds.pair,
         counts.thresholds.longer if counts.level(3).size_bound else counts.baskets + 1,
@@ -122,6 +122,17 @@ def context_of(counts: Counts, fit: Fit, withheld: Array, variants: Array) -> Co
     )
 
 
+def with_latest(context: Context, counts: Counts) -> Context:
+    """For counts that differ only in `latest_counts`. The given context must not be used again."""
+    context.items["share"] = 0  # so that the trends are worked out again
+    totals = context.totals._replace(lately=_share_lately(counts))
+    return context._replace(totals=totals, latest=_plain(counts.latest_counts, np.int64))
+
+
+def _share_lately(counts: Counts) -> float:
+    return int(counts.latest_counts.sum()) / max(int(counts.item_counts.sum()), 1)
+
+
 def _plain(values: Any, dtype: type) -> Array:
     """Contiguous and writable, since any other type of array would be compiled for anew."""
     return np.require(values, dtype, ["C", "W"])
@@ -139,6 +150,12 @@ def boxed(context: Context) -> Any:
 def value_of(by_code: Array, item: int) -> Any:
     """0 for a code past the array's end."""
     return by_code[item] if item < len(by_code) else 0
+
+
+@bare_kernel
+def may_have_triples(context: Context, cart_size: int) -> bool:
+    """Whether a rule from two items of such a cart is worth looking for."""
+    return cart_size > 1 and context.totals.min_triple <= context.totals.baskets
 
 
 @bare_kernel

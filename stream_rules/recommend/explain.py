@@ -7,8 +7,8 @@ import numpy as np
 from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import boolean, int64
 from stream_rules.base.jit import bare_kernel, kernel
-from stream_rules.recommend.candidates import Plan
-from stream_rules.recommend.context import PAIRS, TRIPLES, Context
+from stream_rules.recommend.candidates import Plan, Question
+from stream_rules.recommend.context import PAIRS, TRIPLES, Context, may_have_triples
 from stream_rules.recommend.itemsets import count_all, shared_counts
 
 RULE = np.dtype(
@@ -33,13 +33,16 @@ def explain(context: Context, cart: Array, places: Array, plan: Plan) -> Array:
     """
     size, rules, found = len(cart), np.empty(len(places), RULE), context.candidates
     baskets, least = context.totals.baskets, context.totals.min_triple
-    # The count of `cart[one]` with each of the cart, then with each candidate, is in row `one`.
-    width = size + len(places)
+    # The count of `cart[one]` with each candidate is in row `one`. Those with each of the cart
+    # follow it, if there are triples to look for.
+    paired = size if may_have_triples(context, size) else 0
+    width = len(places) + paired
     pairs = np.empty((size * width, 2), np.int32)
     for one in range(size):
         for at in range(width):
             pairs[one * width + at, 0] = cart[one]
-            pairs[one * width + at, 1] = cart[at] if at < size else found[places[at - size]]
+            is_candidate = at < len(places)
+            pairs[one * width + at, 1] = found[places[at]] if is_candidate else cart[at - len(places)]
     together = _counts(context.indexes, int64(PAIRS), pairs, context.totals.has_customers)
     for at in range(len(places)):
         rule = rules[at]
@@ -47,19 +50,18 @@ def explain(context: Context, cart: Array, places: Array, plan: Plan) -> Array:
         rule["count"], rule["of"], rule["item_count"] = 0, 1, context.counts[found[places[at]]]
         rule["simpler"] = 0.0
         for one in range(size):
-            count, of = together[one * width + size + at], context.counts[cart[one]]
+            count, of = together[one * width + at], context.counts[cart[one]]
             rule["simpler"] = max(rule["simpler"], count / of)
             if _is_better(count, of, rule, boolean(False), baskets, plan):
                 rule["first"], rule["count"], rule["of"] = cart[one], count, of
 
-    room, waiting, long = _SEARCHES + size * len(places), 0, boolean(True)
+    room, waiting, long = _SEARCHES + paired * len(places), 0, boolean(True)
     triples, waits = np.empty((room, 3), np.int32), np.empty((room, 2), np.int64)
-    for one in range(size):
+    for one in range(paired):
         for other in range(one + 1, size):
-            of = together[one * width + other]
+            of = together[one * width + len(places) + other]
             for at in range(len(places) if of >= least else 0):
-                most = min(together[one * width + size + at], together[other * width + size + at])
-                most = min(most, of)
+                most = min(together[one * width + at], together[other * width + at], of)
                 if most >= least and _is_better(most, of, rules[at], long, baskets, plan):
                     triples[waiting, 0], triples[waiting, 1] = cart[one], cart[other]
                     triples[waiting, 2] = found[places[at]]
@@ -75,6 +77,27 @@ def explain(context: Context, cart: Array, places: Array, plan: Plan) -> Array:
                     rule["count"], rule["of"] = counts[at], waits[at, 1]
             waiting = 0
     return rules
+
+
+@bare_kernel
+def pair_measures(context: Context, question: Question, cart: Array, total: int) -> Array:
+    """By place, the measure that the plan sorts by, of each candidate's best rule from one item.
+
+    The question has all partners, which are those rules. The plan's minimums are left to `explain`:
+    where the best rule misses them, so do the others.
+    """
+    _, partners, spans, _, _, plan = question
+    best, rules, totals = np.zeros(total), np.empty(1, RULE), context.totals
+    rule, items, sold = rules[0], context.items, context.counts
+    for one in range(len(cart)):
+        rule["of"] = sold[cart[one]]
+        for at in range(spans[one, 0], spans[one, 1]):
+            item, rule["count"] = partners[at]["item"], partners[at]["count"]
+            if rule["count"] >= totals.min_pair:
+                place, rule["item_count"] = items[item]["place"], sold[item]
+                confidence, lift = measures(rules[0], totals.baskets)
+                best[place] = max(best[place], confidence if plan.sort == 1 else lift)
+    return best
 
 
 @bare_kernel

@@ -57,12 +57,13 @@ def draw_cases(
     split = total - min(total // 4, most)
     counts = _count(dated.take(slice(split)), options)
     anonymous, personal = Cases(personal=False), Cases(personal=True)
+    ranker = Ranker(counts, ids, DEFAULTS)
     random, max_size = np.random.default_rng(0), counts.thresholds.max_size
     for first, end in pairwise(np.linspace(split, total, _TRENDS + 1, dtype=int).tolist()):
         newest = dated.baskets.take(np.arange(first - latest_total(first), first))
         latest = np.bincount(without_bulk(newest, max_size).items)
         latest = latest[: len(counts.item_counts)] * (counts.item_counts[: len(latest)] > 0)
-        ranker = Ranker(replace(counts, latest_counts=latest), ids, DEFAULTS)
+        ranker.use_latest(latest)
         for row, own in zip(range(first, end), _histories(dated, counts, first, end), strict=True):
             lines = slice(*dated.baskets.offsets[row : row + 2])
             cart = sorted(dated.baskets.items[lines].tolist(), key=ids.__getitem__)

@@ -12,9 +12,9 @@ from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import int64
 from stream_rules.base.jit import Kernel, bare_kernel, kernel
 from stream_rules.recommend.candidates import Plan, Question, find_candidates, partners_of_cart
-from stream_rules.recommend.context import Context
+from stream_rules.recommend.context import Context, may_have_triples
 from stream_rules.recommend.evidence import Evidence, crowding
-from stream_rules.recommend.explain import explain, measures
+from stream_rules.recommend.explain import explain, measures, pair_measures
 from stream_rules.recommend.heap import sift_down
 from stream_rules.recommend.neighbours import REACH
 from stream_rules.recommend.score import SHORTLIST, promotion, score_of
@@ -51,7 +51,7 @@ def pipeline_of(kinds: tuple[Evidence, ...]) -> Kernel[..., Ranked]:
         partners, spans = partners_of_cart(context, cart, plan.reach)
         question = Question(len(cart), partners, spans, offsets, bought, plan)
         total = gather(context, question, find_candidates(context, question, cart, listed))
-        return _best_rows(context, plan, total, len(offsets) - 1, cart, listed, barred)
+        return _best_rows(context, question, total, cart, listed, barred)
 
     return rank
 
@@ -72,17 +72,12 @@ def _all_of(kinds: tuple[Evidence, ...]) -> Evidence:
 
 @bare_kernel
 def _best_rows(
-    context: Context,
-    plan: Plan,
-    total: int,
-    baskets: int,
-    cart: Array,
-    listed: Array,
-    barred: Array,
+    context: Context, question: Question, total: int, cart: Array, listed: Array, barred: Array
 ) -> Ranked:
-    """Score the `total` candidates of a customer with so many `baskets`. Then explain and filter
-    the best, until `limit` are sure to be shown or none is left.
+    """Score the `total` candidates. Then explain and filter the best, until `limit` are sure to be
+    shown or none is left.
     """
+    plan, baskets = question.plan, len(question.offsets) - 1
     items, found, evidence = context.items, context.candidates, context.evidence
     for item in listed:
         items[item]["is_listed"] = True
@@ -91,14 +86,16 @@ def _best_rows(
     # Barred items compete too, so that a bar changes no other item's score.
     weights, scores = context.weights[int64(baskets > 0)], np.empty(total)
     keys, places, size = np.empty(total), np.empty(total, np.int64), int64(0)
+    by_pairs = pair_measures(context, question, cart, total) if plan.sort else scores
     for place in range(0 if plan.cart_too else len(cart), total):
         record = items[found[place]]
         if record["is_supported"] and (record["is_listed"] or not plan.only_listed):
             scores[place] = score_of(evidence, place, weights)
-            keys[size], places[size] = -scores[place], place
+            keys[size], places[size] = -(by_pairs if plan.sort else scores)[place], place
             size += 1
     cited = cart[: len(cart) if plan.cites else 0]
-    for start in range(0, size if plan.sort else 0, _MOST_AT_ONCE):
+    sorts_by_triples = plan.sort > 0 and may_have_triples(context, len(cart))
+    for start in range(0, size if sorts_by_triples else 0, _MOST_AT_ONCE):
         end = min(start + _MOST_AT_ONCE, size)
         for at, rule in enumerate(explain(context, cited, places[start:end], plan)):
             keys[start + at] = -measures(rule, context.totals.baskets)[plan.sort - 1]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,7 @@ from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import Baskets
 from stream_rules.counts.counts import Counts
 from stream_rules.recommend.cart import CartQuery
-from stream_rules.recommend.context import ALONE, HAS_RULE, UNKNOWN, boxed, context_of
+from stream_rules.recommend.context import ALONE, HAS_RULE, UNKNOWN, boxed, context_of, with_latest
 from stream_rules.recommend.evidence import EVIDENCE, Evidence
 from stream_rules.recommend.neighbours import ALL, REACH
 from stream_rules.recommend.pipeline import Row, pipeline_of
@@ -131,6 +132,13 @@ class Ranker:
         edge = rows[most][0] if len(rows) > most else -1.0  # which of a tie is first follows codes
         best = np.array([row[3] for row in rows if row[0] > edge], np.int64)
         return best, self._context.evidence[self._context.items["place"][best]]
+
+    def use_latest(self, latest_counts: Array) -> None:
+        """For the fit: go on with another trend. Neighbours do not depend on it, and are kept."""
+        self._counts = replace(self._counts, latest_counts=latest_counts)
+        self._context = with_latest(self._context, self._counts)
+        self._box = boxed(self._context)
+        vars(self).pop("_best_sellers", None)
 
     def _find_neighbours(self, cart: list[int]) -> None:
         codes = np.array(cart, np.int64)
