@@ -108,7 +108,7 @@ def _find_gains(
     items, _, offsets, _ = lines
     scratch = (
         np.zeros((3, item_total, 4), np.int32),
-        np.empty((3, item_total), np.int32),
+        np.empty((3, item_total + 1), np.int32),
         np.empty((3, len(items)), np.int32),
     )
     tallies, met, _ = scratch
@@ -147,18 +147,18 @@ def _tally(
 
     scratch: by depth, an item's int32 (_BEFORE, _AFTER, _MOVED, _LAST_LINE + 1); the `total` items
         met so far; and by line, the same item's line before it, or -1.
+    It has no branch, since numba would then count references to its arrays at every call.
     """
     tallies, met, earlier = scratch
     item, sign = lines[0][line], lines[3][lines[1][line]]
-    if not tallies[depth, item, _LAST_LINE]:
-        met[depth, total] = item
-        total += 1
+    met[depth, total] = item
+    total += tallies[depth, item, _LAST_LINE] == 0
     earlier[depth, line] = tallies[depth, item, _LAST_LINE] - 1
     tallies[depth, item, _LAST_LINE] = line + 1
     tallies[depth, item, _BEFORE] += sign <= 0
     tallies[depth, item, _AFTER] += sign >= 0
     tallies[depth, item, _MOVED] += sign != 0
-    return total
+    return int(total)
 
 
 @kernel
@@ -181,7 +181,7 @@ def _extend(
 def _matters(tallies: Array, depth: int, item: int, min_count: int) -> bool:
     """Whether this itemset, or one that holds it, can change its value."""
     most = max(tallies[depth, item, _BEFORE], tallies[depth, item, _AFTER])
-    return bool(most >= min_count and tallies[depth, item, _MOVED] > 0)
+    return bool((most >= min_count) & (tallies[depth, item, _MOVED] > 0))
 
 
 @bare_kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import boolean, int64, prefetch
-from stream_rules.base.jit import kernel
+from stream_rules.base.jit import bare_kernel, kernel
 from stream_rules.recommend.context import NEIGHBOUR, UNKNOWN, Context, may_have_triples, value_of
 from stream_rules.recommend.itemsets import read_partners
 from stream_rules.recommend.neighbours import REACH, find_neighbours, find_partners
@@ -78,7 +78,9 @@ def find_candidates(context: Context, question: Question, cart: Array, listed: A
         for at in range(spans[place, 0], spans[place, 1]):
             one = partners[at]
             is_supported = one["count"] >= least or (plan.fill and one["strength"] > 0)
-            total = add(items, found, evidence, total, int64(one["item"]), is_supported)
+            if not is_found(items, found, total, int64(one["item"])):
+                total = add(items, found, evidence, total, int64(one["item"]), is_supported)
+            items[one["item"]]["is_supported"] |= is_supported
     if plan.reach != REACH and may_have_triples(context, len(cart)) and not plan.fill:
         # Two items may have a rule that neither has alone. Without one, the item is not shown.
         rows = context.partners
@@ -95,6 +97,16 @@ def find_candidates(context: Context, question: Question, cart: Array, listed: A
     return total  # type: ignore[no-any-return]
 
 
+@bare_kernel
+def is_found(items: Array, found: Array, total: int, item: int) -> bool:
+    """Whether the item is in `found[:total]`. Busy loops ask this before they call `add`.
+
+    It has no branch, since numba would then count references to its arrays at every call.
+    """
+    place = items[item]["place"]
+    return (place < total) & (found[place] == item)  # type: ignore[no-any-return]
+
+
 @kernel
 def add(
     items: Array, found: Array, evidence: Array, total: int, item: int, is_supported: bool
@@ -104,7 +116,7 @@ def add(
     The arrays are `Context.items`, `Context.candidates` and `Context.evidence`.
     """
     record = items[item]
-    if record["place"] >= total or found[record["place"]] != item:
+    if not is_found(items, found, total, item):
         record["place"], record["times"], record["present"], found[total] = total, 0, 0.0, item
         record["is_supported"] = record["is_listed"] = record["is_barred"] = False
         for column in range(COLUMNS):

@@ -15,7 +15,7 @@ from numpy import float32
 from stream_rules.base.instructions import int64
 from stream_rules.base.jit import kernel
 from stream_rules.counts.counts import UNIT
-from stream_rules.recommend.candidates import Question, add
+from stream_rules.recommend.candidates import Question, add, is_found
 from stream_rules.recommend.context import ALONE, UNKNOWN, Context, value_of
 from stream_rules.recommend.heap import sift_down
 from stream_rules.recommend.neighbours import find_neighbours
@@ -114,11 +114,8 @@ def overlap(context: Context, question: Question, total: int) -> int:
 
 @kernel
 def crowding(context: Context, place: int) -> None:
-    """Its usual company is not in the cart. This needs its own neighbours, so it is asked last."""
-    item = context.candidates[place]
-    if context.states[item] == UNKNOWN:
-        find_neighbours(context, item)
-    record = context.items[item]
+    """Its usual company is not in the cart. Its neighbours must be found, so it is asked last."""
+    record = context.items[context.candidates[place]]
     absent, record["present"] = max(record["company"] - record["present"], 0.0), 0.0
     context.evidence[place, CROWDING] = math.log(float32(1 + REDUNDANCY * absent))
 
@@ -130,6 +127,7 @@ def relayed_rules(context: Context, question: Question, total: int) -> int:
         return total
     items, found, evidence = context.items, context.candidates, context.evidence
     best, places = np.zeros(RELAYS + 1), np.empty(RELAYS + 1, np.int64)
+    neighbours = context.neighbours
     # Single precision hides the order of the additions, which follows the item codes.
     for place in range(question.cart_size, total):
         if float32(evidence[place, RULES]) > best[0]:
@@ -141,11 +139,10 @@ def relayed_rules(context: Context, question: Question, total: int) -> int:
             if context.states[relay] == UNKNOWN:
                 find_neighbours(context, relay)
             for row in range(items[relay]["first"], items[relay]["end"]):
-                item, strength = (
-                    context.neighbours[row]["item"],
-                    context.neighbours[row]["strength"],
-                )
-                total = add(items, found, evidence, total, int64(item), strength > 0)
+                item, strength = int64(neighbours[row]["item"]), neighbours[row]["strength"]
+                if not is_found(items, found, total, item):
+                    total = add(items, found, evidence, total, item, strength > 0)
+                items[item]["is_supported"] |= strength > 0
                 evidence[items[item]["place"], RELAYED] += best[at] * strength
     return total
 

@@ -42,7 +42,9 @@ def explain(context: Context, cart: Array, places: Array, plan: Plan) -> Array:
         for at in range(width):
             pairs[one * width + at, 0] = cart[one]
             is_candidate = at < len(places)
-            pairs[one * width + at, 1] = found[places[at]] if is_candidate else cart[at - len(places)]
+            pairs[one * width + at, 1] = (
+                found[places[at]] if is_candidate else cart[at - len(places)]
+            )
     together = _counts(context.indexes, int64(PAIRS), pairs, context.totals.has_customers)
     for at in range(len(places)):
         rule = rules[at]

@@ -23,7 +23,9 @@ CHANCE = 0.7  # the share of chance that is taken off, so that mild rules to bes
 DAMPING = 10.0  # added to an item's count and mass, so that a rare item's few baskets say less
 
 _LIGHT_BITS = 12  # an item's weights add up to its mass; light ones are about 2**-12 of it
-_AT_ONCE = 64  # partners, of which only those that may be neighbours are checked for one customer
+# Partners are taken in batches that double. Of each, only those that may be neighbours after the
+# batches before it are checked for one customer.
+_AT_FIRST = 64
 
 
 @kernel
@@ -79,10 +81,11 @@ def _strongest(context: Context, item: int, reach: int, total: int) -> tuple[Arr
     best, places = np.empty(min(reach, total)), np.empty(min(reach, total), np.int64)
     for at in range(len(best)):
         best[at] = -np.inf  # a heap of the highest excesses, the lowest of them on top
-    edge, has_rule, pairs = -np.inf, False, np.empty((_AT_ONCE, 2), np.int32)
-    for start in range(0, total, _AT_ONCE):
-        checked = kept
-        for at in range(start, min(start + _AT_ONCE, total)):
+    edge, has_rule, pairs = -np.inf, False, np.empty((total, 2), np.int32)
+    end = 0
+    while end < total:
+        checked, start, end = kept, end, min(2 * end + _AT_FIRST, total)
+        for at in range(start, end):
             other, count, weight = rows[0, at], rows[1, at], rows[2, at]
             is_first_rule = not has_rule and count >= totals.min_pair
             may_count = weight >= edge or is_first_rule

@@ -12,11 +12,11 @@ from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import int64
 from stream_rules.base.jit import Kernel, bare_kernel, kernel
 from stream_rules.recommend.candidates import Plan, Question, find_candidates, partners_of_cart
-from stream_rules.recommend.context import Context, may_have_triples
+from stream_rules.recommend.context import UNKNOWN, Context, may_have_triples
 from stream_rules.recommend.evidence import Evidence, crowding
 from stream_rules.recommend.explain import explain, measures, pair_measures
 from stream_rules.recommend.heap import sift_down
-from stream_rules.recommend.neighbours import REACH
+from stream_rules.recommend.neighbours import REACH, find_neighbours
 from stream_rules.recommend.score import SHORTLIST, promotion, score_of
 from stream_rules.recommend.weights import RULES
 
@@ -155,6 +155,8 @@ def _take_best(
         place = places[0]
         is_crowded = corrects and context.items[context.candidates[place]]["present"] > 0
         if is_crowded and context.evidence[place, RULES]:
+            if context.states[context.candidates[place]] == UNKNOWN:
+                find_neighbours(context, context.candidates[place])
             crowding(context, place)
             scores[place] = score_of(context.evidence, place, weights)
             keys[0] = -scores[place]
