@@ -56,9 +56,9 @@ class Lookup:
         self._members: dict[_Category, Array] = {}
         self._lenders: dict[tuple[str, ...], list[str]] = {}
 
-    def warm(self) -> None:
+    def warm(self, older: "Lookup") -> None:
         """Build indexes and compile kernels now, so that no request waits for them."""
-        self._ranker.warm()
+        self._ranker.warm(older._ranker)
         _ = self._catalog.item_map.sources, self._catalog.category_members
 
     def recommend(self, query: CartQuery, own: Baskets | None = None) -> Answer:

@@ -4,6 +4,7 @@ They are worked out when a lookup first meets the item, and kept for the generat
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from stream_rules.base.arrays import Array
 from stream_rules.base.instructions import int64
 from stream_rules.base.jit import bare_kernel, kernel
 from stream_rules.counts.counts import UNIT
-from stream_rules.recommend.context import HAS_RULE, NO_RULE, Context
+from stream_rules.recommend.context import HAS_RULE, NO_RULE, UNKNOWN, Context
 from stream_rules.recommend.heap import sift_down
 from stream_rules.recommend.itemsets import read_partners, shared_counts
 
@@ -23,6 +24,7 @@ CHANCE = 0.7  # the share of chance that is taken off, so that mild rules to bes
 DAMPING = 10.0  # added to an item's count and mass, so that a rare item's few baskets say less
 
 _LIGHT_BITS = 12  # an item's weights add up to its mass; light ones are about 2**-12 of it
+_STEP_BITS = 2
 # Partners are taken in batches that double. Of each, only those that may be neighbours after the
 # batches before it are checked for one customer.
 _AT_FIRST = 64
@@ -43,7 +45,7 @@ def find_partners(context: Context, item: int, reach: int, into: Array, first: i
         excesses, edge, has_rule = _strongest(context, item, reach, total)
         if not is_cut or (has_rule and edge >= (1 << bits) >> 1):
             break
-        bits = 0
+        bits = max(bits - _STEP_BITS, 0) if edge > -np.inf else 0
 
     end, company = first, 0.0
     for at in range(len(excesses)):
@@ -67,6 +69,15 @@ def find_partners(context: Context, item: int, reach: int, into: Array, first: i
 def find_neighbours(context: Context, item: int) -> None:
     """For an item whose state is UNKNOWN."""
     find_partners(context, item, int64(REACH), context.neighbours, context.neighbours_used[0])
+
+
+@kernel
+def prepare_neighbours(box: Any, items: Array) -> None:
+    """For int64 items of a `boxed` context that no other thread uses, as this releases the GIL."""
+    context = box[0]
+    for item in items:
+        if context.states[item] == UNKNOWN:
+            find_neighbours(context, item)
 
 
 @bare_kernel

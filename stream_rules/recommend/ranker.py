@@ -13,7 +13,7 @@ from stream_rules.counts.counts import Counts
 from stream_rules.recommend.cart import CartQuery
 from stream_rules.recommend.context import ALONE, HAS_RULE, UNKNOWN, boxed, context_of, with_latest
 from stream_rules.recommend.evidence import EVIDENCE, Evidence
-from stream_rules.recommend.neighbours import ALL, REACH
+from stream_rules.recommend.neighbours import ALL, REACH, prepare_neighbours
 from stream_rules.recommend.pipeline import Row, pipeline_of
 from stream_rules.recommend.weights import Fit
 
@@ -25,6 +25,7 @@ NO_ITEMS = np.empty(0, np.int64)
 GUEST = Baskets.blank(0)
 
 _SORTS = {"score": 0, "confidence": 1, "lift": 2}  # places in a `Row`
+_MOST_PREPARED = 2048
 _LEAST_CHANCES, _RAREST_REPEAT = 200, 1 / 1000
 # A `Plan` is passed as a plain tuple, whose type numba checks more quickly.
 _NEIGHBOURS_ONLY = 0, REACH, False, False, False, False, False, False, 0, 0.0, 0.0
@@ -54,10 +55,16 @@ class Ranker:
         self._counts, self._ids, self._offers_again = counts, ids, offers_again(counts)
         self._context = context_of(counts, fit, withheld, variants)
         self._box, self._states = boxed(self._context), self._context.states.data
-        self._rank = pipeline_of(evidence)
+        self._rank, self._lookups = pipeline_of(evidence), 0
 
-    def warm(self) -> None:
-        """Load the kernel."""
+    def warm(self, older: "Ranker") -> None:
+        """Load the kernels, and find as many best sellers' neighbours as the older one had lookups.
+
+        Call it before this ranker is shared: unlike a lookup, it lets other threads run meanwhile.
+        """
+        total = min(older._lookups, _MOST_PREPARED)
+        best = _highest(self._counts.item_counts, total)[:total] if total else NO_ITEMS
+        prepare_neighbours(self._box, best)
         self._find_neighbours([])
 
     def with_rules(self, codes: Iterable[int], most: int) -> list[int]:
@@ -86,6 +93,7 @@ class Ranker:
         Items come from the codes `among`, if those are given, and never from `barred`. A
         `borrowed` cart is not the one that was asked with, so its own items may be among them.
         """
+        self._lookups += 1
         codes = np.array(cart if len(cart) <= MAX_CART else self._rarest(cart), np.int64)
         bars = codes if barred == cart and len(codes) == len(cart) else np.array(barred, np.int64)
         own = own if own is GUEST else _newest(own)

@@ -58,7 +58,8 @@ def _engine(baskets: int) -> Engine:
 
 
 def _look_up(engine: Engine) -> None:
-    Generation.counted(1, engine, Catalog(), _NOW).lookup("bought").warm()
+    lookup = Generation.counted(1, engine, Catalog(), _NOW).lookup("bought")
+    lookup.warm(lookup)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations, pairwise, zip_longest
 
+import numpy as np
 import pytest
 
 from stream_rules import Recommender
@@ -251,9 +252,20 @@ def test_a_best_sellers_light_pairs_count_where_its_heavy_ones_fall_short(heavy)
         assert [one.score for one in found] == about([row[1] for row in expected])
 
 
+def test_neighbours_are_prepared_for_as_many_lookups_as_before_and_change_no_answer():
+    baskets = themed_baskets(5, total=1500, items=150, largest=12)
+    busy, after_busy, after_idle = (lookup_of(baskets) for _ in range(3))
+    answers = [ask(busy, *basket, fill=True) for basket in baskets[:40]]
+    after_busy.warm(busy)
+    after_idle.warm(after_busy)
+    known = [np.count_nonzero(one._ranker._context.states) for one in (after_busy, after_idle)]
+    assert known == [40, 0]
+    assert [ask(after_busy, *basket, fill=True) for basket in baskets[:40]] == answers
+
+
 def test_a_shop_without_baskets_or_pairs_says_so():
     empty = lookup_of([])
-    empty.warm()
+    empty.warm(empty)
     assert "no baskets" in empty.recommend(CartQuery(["tea"], fill=True)).reason
     assert "no baskets" in bundles_of(empty, "tea").reason
     singles = lookup_of([["tea", "mug"]] * 3 + FILLER, max_length=1)

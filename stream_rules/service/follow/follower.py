@@ -66,7 +66,7 @@ class Follower:
                 self._key = self._shop.meta().key
             generation = self._generation(stored)
             for kind in KINDS if self._warm else ():
-                generation.lookup(kind).warm()
+                generation.lookup(kind).warm(current.lookup(kind))
             self.generation = generation
         self.progress, self.catalog_position = stored.progress, self._catalog.position
 
