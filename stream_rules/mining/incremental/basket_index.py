@@ -22,7 +22,8 @@ from stream_rules.counts.index import mixed
 from stream_rules.mining.bulk import move_without_bulk
 
 BITMAP_ITEMS = 256
-_ITEMSETS_PER_THREAD = 500
+_ITEMSETS_PER_THREAD = 1_000
+_SEARCH_COST = 6  # of finding a slot in a list, where testing its bit costs 1
 
 
 class BasketIndex:
@@ -99,12 +100,13 @@ class BasketIndex:
         return int(np.minimum(self._sizes[itemsets].min(axis=1), self._slots // 64 + 1).sum())
 
     def count(self, itemsets: Array, min_count: int) -> tuple[Array, Array]:
-        """The itemsets' counts and, for pairs, weights. A count under `min_count` may be low."""
+        """The counts of int32 itemsets, and pairs' weights. One under `min_count` may be low."""
         counts, weights = np.zeros(len(itemsets), np.int64), np.zeros(len(itemsets), np.int64)
         threads, words = threads_for(len(itemsets), _ITEMSETS_PER_THREAD), self._slots // 64 + 1
 
-        def count_share(first: int) -> None:
-            share = np.ascontiguousarray(itemsets[first::threads], np.int32)
+        def count_share(thread: int) -> None:
+            rows = (itemsets[:, 0] % threads == thread).nonzero()[0]  # runs stay whole
+            share = itemsets.take(rows, axis=0)
             found = np.zeros(len(share), np.int64), np.zeros(len(share), np.int64)
             _intersect(
                 share,
@@ -112,12 +114,13 @@ class BasketIndex:
                 (self._lists, self._starts, self._sizes),
                 (self._bitmaps, self._bitmap_of, words),
                 self._weights,
-                (np.empty(self._slots + 1, np.int32), np.empty(words, np.uint64)),
+                (np.empty(self._slots + 1, np.int32), np.zeros((2, words), np.uint64)),
                 found,
             )
-            counts[first::threads], weights[first::threads] = found
+            counts[rows], weights[rows] = found
 
-        in_threads(count_share, range(threads))
+        if len(itemsets):
+            in_threads(count_share, range(threads))
         return counts, weights
 
     def _flip(self, baskets: Baskets, slots: Array) -> int:
@@ -182,19 +185,35 @@ def _intersect(
 ) -> None:
     """Start from the rarest item's slots, and keep those that the other items have too.
 
+    A first item with no bitmap is given one for its run of rows, where that costs less than
+    searching its list.
+
     itemsets: int32 [itemset, place].
     lists: `(slots, starts, sizes)`; item `i` is in the `sizes[i]` slots from `slots[starts[i]]`.
     bits: as for `_flip_bits`, and how many words of a bitmap are in use.
     slot_weights: int32 by slot; 0 for a basket that has left.
-    scratch: room for a list of slots, and for one bitmap.
+    scratch: room for a list of slots, and two bitmaps of zeros.
     results: counts and weights by itemset, 0 at first.
     """
     slots, starts, sizes = lists
     bitmaps, bitmap_of, words = bits
-    found, shared = scratch
+    found, shared, marks = scratch[0], scratch[1][0], scratch[1][1]
     counts, weights = results
-    length = itemsets.shape[1]
+    length, run_end, marked = itemsets.shape[1], 0, -1
     for row in range(len(itemsets)):
+        first, last = itemsets[row, 0], itemsets[row, length - 1]
+        if row == run_end:
+            searched = 0
+            while run_end < len(itemsets) and itemsets[run_end, 0] == first:
+                if bitmap_of[itemsets[run_end, length - 1]] < 0 or length > 2:
+                    searched += min(sizes[first], sizes[itemsets[run_end, length - 1]])
+                run_end += 1
+            is_cheaper = run_end > row + 1 and _SEARCH_COST * searched > sizes[first]
+            if is_cheaper and bitmap_of[first] < 0:
+                if marked >= 0:
+                    _toggle(marks, slots[starts[marked] : starts[marked] + sizes[marked]])
+                _toggle(marks, slots[starts[first] : starts[first] + sizes[first]])
+                marked = first
         for column in range(length if row + 8 < len(itemsets) else 0):
             prefetch(starts, itemsets[row + 8, column])
             prefetch(sizes, itemsets[row + 8, column])
@@ -210,15 +229,18 @@ def _intersect(
         if length > 2 and all_bitmaps and 8 * sizes[rarest] > words:
             counts[row] = _count_shared(bitmaps, bitmap_of, itemsets[row], words, shared)
             continue
+        if rarest == marked and bitmap_of[last] < 0 and sizes[last] < _SEARCH_COST * sizes[rarest]:
+            rarest = last
         size, source, start = sizes[rarest], slots, starts[rarest]
         for column in range(length):  # bitmaps first, as they thin the slots out cheaply
             item = itemsets[row, column]
-            if item != rarest and bitmap_of[item] >= 0 and size >= min_count:
-                size = _keep_set(source[start : start + size], bitmaps[bitmap_of[item]], found)
+            if item != rarest and (item == marked or bitmap_of[item] >= 0) and size >= min_count:
+                bitmap = marks if item == marked else bitmaps[bitmap_of[item]]
+                size = _keep_set(source[start : start + size], bitmap, found)
                 source, start = found, 0
         for column in range(length):
             item = itemsets[row, column]
-            if item != rarest and bitmap_of[item] < 0 and size >= min_count:
+            if item != rarest and item != marked and bitmap_of[item] < 0 and size >= min_count:
                 other = slots[starts[item] : starts[item] + sizes[item]]
                 size = _keep_listed(source[start : start + size], other, found)
                 source, start = found, 0
@@ -227,6 +249,12 @@ def _intersect(
                 weight = slot_weights[found[place]]
                 counts[row] += weight > 0
                 weights[row] += weight
+
+
+@kernel
+def _toggle(bitmap: Array, slots: Array) -> None:
+    for slot in slots:
+        bitmap[np.uint32(slot >> 6)] ^= np.uint64(1) << np.uint64(slot & 63)
 
 
 @kernel

@@ -112,7 +112,7 @@ class Tracker:
         while thresholds.allows(length := len(levels) + 2):
             level, min_count = self.counts.level(length), thresholds.min_count(length)
             if length > 2:
-                if not len(delta.ends) and length - 2 >= len(self.counts.levels):
+                if not len(delta.rows) and length - 2 >= len(self.counts.levels):
                     break
                 work += delta.extension_work()
                 if work > self._bounds.longer:
