@@ -41,12 +41,6 @@ def parse_money(*columns: pl.Series, currencies: pl.Series | None = None) -> Arr
     return _numbers(bare, "" if are_whole else ".")
 
 
-def currency_marks(texts: pl.Series) -> pl.Series:
-    """The code or sign in each amount, if it stands for one currency. A bare $ or ¥ does not."""
-    marks = texts.str.extract(r"([A-Z]{3}|[A-Z]{1,2}\$|[€£₹])")
-    return marks.set(~texts.str.contains(r"\d").fill_null(False), None)
-
-
 def parse_numbers(texts: pl.Series) -> Array:
     """The values of one column, with NaN for what is no number.
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from stream_rules.base.arrays import Array, distinct, offsets_of, spans
 from stream_rules.base.times import NEVER, format_time
-from stream_rules.events.details import currency_code, customer_id, visitor_id
+from stream_rules.events.currencies import currency_code
+from stream_rules.events.details import customer_id, visitor_id
 from stream_rules.events.model import EventType, Rejection
 
 ONE = 1_000_000  # quantities are whole millionths, so that parts add up exactly

@@ -1,4 +1,4 @@
-"""One spelling for each customer, visitor and currency, whichever source it came from."""
+"""One spelling for each customer and visitor, whichever source it came from."""
 
 import re
 
@@ -8,32 +8,6 @@ from stream_rules.events.model import MAX_ID_LENGTH, Customer
 _GUEST = re.compile(names.GUEST)
 _WHOLE_DECIMAL = re.compile(r"(-?\d+)[.,]0{1,2}")
 _ROUNDED = re.compile(names.ROUNDED, re.IGNORECASE)
-_CURRENCY_SIGNS = {
-    "€": "EUR",
-    "EURO": "EUR",
-    "EUROS": "EUR",
-    "£": "GBP",
-    "₹": "INR",
-    "ZŁ": "PLN",
-    "KČ": "CZK",
-    "US$": "USD",
-    "A$": "AUD",
-    "AU$": "AUD",
-    "CA$": "CAD",
-    "NZ$": "NZD",
-    "HK$": "HKD",
-    "S$": "SGD",
-    "MX$": "MXN",
-    "NT$": "TWD",
-    "R$": "BRL",
-}
-# Signs that several currencies use, and the codes that each may stand for.
-SHARED_SIGNS = {
-    "$": ("USD", "CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN", "ARS", "CLP", "COP"),
-    "C$": ("CAD", "NIO"),
-    "¥": ("JPY", "CNY"),
-    "KR": ("SEK", "NOK", "DKK", "ISK"),
-}
 
 
 def customer_id(value: object) -> str:
@@ -56,8 +30,3 @@ def customer_id(value: object) -> str:
 
 def visitor_id(value: object) -> str:
     return "" if value is None else str(value).strip()[:MAX_ID_LENGTH]
-
-
-def currency_code(value: object) -> str:
-    text = visitor_id(value)
-    return "" if text in names.BLANKS else _CURRENCY_SIGNS.get(text.upper(), text.upper())

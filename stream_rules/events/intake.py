@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from operator import attrgetter
-from typing import Any
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec import Meta
 
 from stream_rules.base.errors import BadInput
 from stream_rules.base.faults import explain
@@ -25,11 +27,14 @@ from stream_rules.events.messages import (
     split,
 )
 from stream_rules.events.model import (
+    MAX_BASKET_LINES,
     MAX_ID_LENGTH,
     MAX_NAME_LENGTH,
     Event,
     EventType,
     Forwarded,
+    Id,
+    Line,
     Rejection,
     of_order,
     pseudonym,
@@ -39,13 +44,37 @@ from stream_rules.events.rows import has_other_names, in_own_names
 from stream_rules.events.times import event_time
 
 
-class _OwnFieldsOnly(Event, forbid_unknown_fields=True):
+class _PlainLine(Line, frozen=True):
+    """A price that names its currency does not fit, and is left to `in_own_names`."""
+
+    price: float | Decimal | None = None  # type: ignore[assignment]
+
+
+class _OwnLineOnly(_PlainLine, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+_LineType = TypeVar("_LineType")
+
+
+class _EventOf(Event, Generic[_LineType]):
+    items: Annotated[list[Id | _LineType], Meta(max_length=MAX_BASKET_LINES)] | None = None  # type: ignore[assignment]
+
+
+class _OwnFieldsOnly(_EventOf[_OwnLineOnly], forbid_unknown_fields=True):
     """Decoding this shows in one pass that an event has no field under another name."""
+
+    item: Id | _OwnLineOnly | None = None
+
+
+class _PlainEvent(_EventOf[_PlainLine]):
+    item: Id | None = None
 
 
 _decode_own_fields = msgspec.json.Decoder(_OwnFieldsOnly).decode
-_decode_event = msgspec.json.Decoder(Event).decode
+_decode_plain = msgspec.json.Decoder(_PlainEvent).decode
 _decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_lines = msgspec.json.Decoder(list[dict[str, msgspec.Raw] | str | int]).decode
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _details_of = attrgetter(*(name for name, _ in DETAILS.values()))
 _NO_DETAILS = (None,) * len(DETAILS)
@@ -300,9 +329,13 @@ def _read_event(message: bytes) -> Event:
             return event
     except msgspec.ValidationError:
         pass  # it has other fields, or a fault that is found again below
-    if has_other_names(tuple(_decode_fields(message))):
-        return msgspec.convert(in_own_names(decode(message)), Event)
-    return _decode_event(message)
+    fields = _decode_fields(message)
+    with suppress(msgspec.ValidationError):
+        lines = _decode_lines(fields.get("items", b"[]"))
+        of_lines = {tuple(line) for line in lines if type(line) is dict}
+        if not has_other_names(tuple(fields), of_lines):
+            return _decode_plain(message)
+    return msgspec.convert(in_own_names(decode(message)), Event)
 
 
 def _reason(error: Exception, event: dict[str, Any] | None) -> str:

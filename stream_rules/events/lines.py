@@ -9,10 +9,11 @@ import numpy as np
 
 from stream_rules.base.arrays import Array, owners_of
 from stream_rules.events.batch import ALL, ONE, with_every_name
-from stream_rules.events.model import EventType, Line, Money
+from stream_rules.events.model import EventType, Line
 from stream_rules.events.prices import read_amounts
 
 _WAITING_LINES = 4096  # few enough to be still in the processor's cache when they are read
+_IDS = {str, int}
 _id_of, _name_of, _quantity_of, _price_of = map(attrgetter, ("id", "name", "quantity", "price"))
 
 
@@ -57,8 +58,9 @@ class LineCollector:
     def _read_waiting(self) -> None:
         keys, self._waiting = self._waiting, []
         place = slice(self._total, self._total + len(keys))
-        if Line in (kinds := set(map(type, keys))):
-            lines = keys if len(kinds) == 1 else [k if type(k) is Line else Line(k) for k in keys]
+        if not (kinds := set(map(type, keys))) <= _IDS:
+            has_ids = not kinds.isdisjoint(_IDS)
+            lines = [Line(key) if type(key) in _IDS else key for key in keys] if has_ids else keys
             quantities = np.array(list(map(_quantity_of, lines)), np.float64)
             self._amounts.append((place, quantities, _prices_of(lines)))
             keys = list(map(_id_of, lines))
@@ -73,7 +75,7 @@ def _prices_of(lines: list[Line]) -> Array:
     prices = list(map(_price_of, lines))
     if set(map(type, prices)) <= {float, type(None)}:
         return np.array(prices, np.float64)
-    return read_amounts([price.amount if type(price) is Money else price for price in prices])
+    return read_amounts(prices)
 
 
 def _item_columns(items: Array, keys: list[Any]) -> dict[str, Any]:

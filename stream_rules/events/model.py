@@ -34,19 +34,13 @@ class Customer(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     email: _Text | None = None
 
 
-class Money(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """A price that is written as an object."""
-
-    amount: float | _Text | None = None
-
-
 class Line(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """One item of an order or a refund."""
 
     id: Id
     name: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | None = None
     quantity: Annotated[float, Meta(ge=-MAX_QUANTITY, le=MAX_QUANTITY)] | None = None
-    price: float | _Text | Money | None = None  # of one unit, after discounts
+    price: float | _Text | None = None  # of one unit, after discounts
 
 
 class ChangedRow(msgspec.Struct, frozen=True, gc=False):

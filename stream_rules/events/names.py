@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 _ID = ("id", "no", "number", "num", "nr", "code", "ref", "reference", "key", "")
+_MINOR = ("cents", "incents", "pence", "inpence", "minor", "minorunits", "inminorunits")
 
 
 def _spelled(stems: str, endings: Sequence[str] = _ID) -> list[str]:
@@ -14,6 +15,11 @@ def _spelled(stems: str, endings: Sequence[str] = _ID) -> list[str]:
 
 def _words(text: str) -> list[str]:
     return text.split()
+
+
+def _in_any_unit(*names: str) -> list[str]:
+    """Also as `price_cents`, and as Square's `price_money`."""
+    return [name + unit for unit in ("", *_MINOR, "money", "moneyamount") for name in names]
 
 
 ORDER = [
@@ -55,6 +61,7 @@ NAME = [
 ]
 PRODUCT_NAME = NAME[:-2]  # a bare "title" or "name" may be a person's
 LIST = _words("items products skus itemlist productlist itemids productids lineitems")
+LINES = {*LIST, "lines", "orderlines", "orderitems"}  # a record's list of them
 # A product's id comes first, as in WooCommerce's webhooks. Its "Item ID" numbers the lines.
 ITEM = [
     *["productid", "sku", "stockcode", "productsku", "itemsku", "lineitemsku", "variantsku"],
@@ -62,6 +69,7 @@ ITEM = [
     *_words(
         "itemsitemid skuid listingid asin upc ean gtin barcode plu artikelnummer artikelnr artikel"
     ),
+    "catalogobjectid",
     *_words("item product article producto produit produkt"),
     *NAME[:-6],
     *LIST,
@@ -83,21 +91,29 @@ OTHER_QUANTITY = re.compile(r"(?!.*(stock|hand|refund|return|cancel|back|total))
 AMOUNT = _words("linetotal lineamount netamount netsales amount total betrag montant importe")
 NEGATIVE = r"^\D*[-\u2212(]\D*[\d.,]*[1-9]|[1-9]([\d.,]*\d)?-$"  # but 49,- is 49
 PRICE = _words("price unitprice itemprice sales revenue value preis prix precio")
-UNIT_PRICE = [
+UNIT_PRICE = _in_any_unit(
     *_words("netunitprice unitprice priceperunit priceeach unitsellingprice saleprice salesprice"),
     *_spelled("selling item product lineitem line", ("price",)),
     *_words("price itemsprice einzelpreis stuckpreis preis prixunitaire prix preciounitario"),
-    *_words("precio prezzo preco prijs harga soldfor"),
-]
-ANY_TOTAL = _words("totalprice totalamount totalsales subtotal total amount betrag montant importe")
-LINE_TOTAL = [
+    *_words("precio prezzo preco prijs harga soldfor unitamount baseprice"),
+)
+ANY_TOTAL = _in_any_unit(
+    *_words("totalprice totalamount totalsales subtotal total amount betrag montant importe")
+)
+LINE_TOTAL = _in_any_unit(
     *_words("netsales netamount linetotal lineamount linetotalprice rowtotal itemtotal"),
     *_words("extendedprice salesvalue salesamount itemrevenue gesamtpreis sales revenue"),
-    *ANY_TOTAL,  # these may be the whole order's
-]
-DISCOUNT_AMOUNT = _words("linediscount lineitemdiscount discountamount rabattbetrag")
-DISCOUNT = [*DISCOUNT_AMOUNT, *_spelled("discount", ("percent", "percentage", "pct", "rate", ""))]
-DISCOUNT += _words("disc rabatt remise descuento")
+)
+LINE_TOTAL += ANY_TOTAL  # these may be the whole order's
+DISCOUNT_AMOUNT = _in_any_unit(*_words("linediscount lineitemdiscount discountamount rabattbetrag"))
+DISCOUNT_AMOUNT += _in_any_unit("discount")[1:]
+DISCOUNT_PERCENT = _spelled("discount", ("percent", "percentage", "pct"))
+DISCOUNT = [*DISCOUNT_AMOUNT, *DISCOUNT_PERCENT]
+DISCOUNT += _words("discountrate discount disc rabatt remise descuento")
+_IN_MINOR_UNITS = re.compile(r"(?i)((?<!per)cents|pence|minor([ _]?units?)?|cent_?amount)[)\]]?$")
+# Stripe's and Square's names for minor units, under which others write decimals.
+_MINOR_IF_WHOLE = re.compile(r"(\b|_)unit_amount$|(price|total|discount|sales)_money(\W+amount)?$")
+_DECIMALS = re.compile(r"\.(\d\d|[1-9])|,\d\d?$")
 TIME = [
     *_spelled(
         "order invoice transaction purchase sale sales receipt bill event created",
@@ -200,6 +216,17 @@ def keys(header: Sequence[str]) -> list[str]:
         key(name) if key(name) in KNOWN else next(filter(known.__contains__, ends), key(name))
         for name, ends in zip(header, endings, strict=True)
     ]
+
+
+def is_in_minor_units(name: str, amounts: Iterable[object] = ()) -> bool:
+    """Whether a field of money with this name, and these values, holds cents or their like."""
+    is_certain, is_likely = _says_minor_units(name)
+    return is_certain or (is_likely and not any(_DECIMALS.search(str(one)) for one in amounts))
+
+
+@lru_cache(maxsize=256)
+def _says_minor_units(name: str) -> tuple[bool, bool]:
+    return bool(_IN_MINOR_UNITS.search(name)), bool(_MINOR_IF_WHOLE.search(name))
 
 
 def find(keys: Sequence[str], names: Sequence[str]) -> int | None:

@@ -1,11 +1,16 @@
 """What one unit cost, from the ways in which shops write it down. NaN is unknown."""
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.events import names
+from stream_rules.events.currencies import currency_in, minor_units
+
+_AMOUNT_KEYS = ("amount", "value", "unitamount", "centamount", "amountcents", "cents")
 
 
 def unit_prices(money: Mapping[str, Array], quantities: Array) -> Array:
@@ -45,6 +50,25 @@ def discounted(
     return result
 
 
+def amount_in(field: str, value: Any, currency: Any) -> tuple[Any, Any]:
+    """A JSON field of money, in whole units. With `currency`, or else the one that it names."""
+    if isinstance(value, dict):
+        fields = {names.key(at): at for at in value if isinstance(at, str) and len(at) < 30}
+        named = next((value[fields[key]] for key in names.CURRENCY if key in fields), None)
+        if (inner := next(filter(None, map(fields.get, _AMOUNT_KEYS)), None)) is None:
+            return None, currency or named
+        if (divisor := plain_amount(value.get("divisor"))) > 0:  # as Etsy writes it
+            value = {inner: plain_amount(value[inner]) / divisor}
+        return amount_in(f"{field[-50:]}.{inner}", value[inner], currency or named)
+    if type(value) is str:
+        currency = currency or currency_in(value)
+    elif type(value) not in (int, float, Decimal):
+        return None, currency
+    if names.is_in_minor_units(field, (value,)):
+        value = read_amount(value) / minor_units(currency)
+    return (None if value != value else value), currency
+
+
 def read_amounts(values: Sequence[Any]) -> Array:
     """JSON's numbers, and its texts such as "4.50" or "4,50 €"."""
     amounts = np.array(list(map(plain_amount, values)), np.float64)
@@ -56,6 +80,11 @@ def read_amounts(values: Sequence[Any]) -> Array:
 
         amounts[others] = parse_money(pl.Series([values[at] for at in others]))
     return np.where(np.isfinite(amounts), amounts, np.nan)
+
+
+def read_amount(value: Any) -> float:
+    amount = plain_amount(value)
+    return float(read_amounts([value])[0]) if type(value) is str and amount != amount else amount
 
 
 def plain_amount(value: Any) -> float:

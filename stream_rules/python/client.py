@@ -1,9 +1,10 @@
 """A running service, with the methods and results of `Recommender`."""
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 import msgspec
 import numpy as np
@@ -35,6 +36,10 @@ _LOOKUPS_AT_ONCE, _LOOKUP_BYTES, _MOST_RECOMMENDATIONS = 1_000, 1 << 19, 100_000
 _IDS_IN_A_URL = 20  # of the longest, with every byte escaped
 _PAGE = 10_000
 
+_HAS_NO_FILE = (
+    "a Client's shop is kept by its service. To copy it, give the service's store to "
+    "`stream-rules backup` or Recommender.load; to fill it from a file, use `stream-rules restore`"
+)
 _PAIR = ("antecedent", "consequent", "position")
 _EDITS: dict[Callable[..., Any], tuple[str, str, tuple[str, ...]]] = {
     edits.hide_item: ("PUT", "hidden-items", ("item",)),
@@ -83,6 +88,14 @@ class Client(ShopMethods):
     ) -> None:
         super().__init__(time.time)
         self._transport, self._wait = Transport(url, token, timeout, retries, http), wait
+        self._comparing = threading.Lock()  # the service reads one upload at a time
+
+    @classmethod
+    def load(cls, *_: object, **__: object) -> NoReturn:
+        raise BadInput(_HAS_NO_FILE)
+
+    def save(self, *_: object, **__: object) -> NoReturn:
+        raise BadInput(_HAS_NO_FILE)
 
     def forget(self, *customers: Item) -> int:
         orders = 0
@@ -131,7 +144,19 @@ class Client(ShopMethods):
         return f"<Client: {self._transport.address}>"
 
     def _refuse_clashes(self, reading: "Reading") -> None:
-        """The service does not give out its orders' ids, so there is nothing to compare with."""
+        """The service compares a sample of the orders with its own, as for an upload."""
+        if (sample := inputs.sample_of_orders(reading)) is None:
+            return
+        asked = {"basket_column": "order", "item_column": "item", "name": "sample"}
+        try:
+            with self._comparing, inputs.advising_keywords():
+                self._transport.send("POST", "/v1/imports", asked, sample)
+        except BadInput as error:
+            place = reading.parsed.locate(0)[0]
+            raise BadInput(f"{place}: {str(error).partition(': ')[2]}") from None
+        except ServiceError as error:
+            if error.status != 403:  # an ingest token may learn nothing of the shop's orders
+                raise
 
     def _add(self, parsed: Parsed, now: int) -> Added:
         """Every order has its id and its time by now, so a request that is repeated counts once."""

@@ -13,10 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from stream_rules.base.arrays import owners_of
 from stream_rules.base.errors import BadInput
 from stream_rules.base.plain import as_builtin
+from stream_rules.base.times import NEVER
 from stream_rules.events.batch import Parsed
 from stream_rules.events.intake import Intake
+from stream_rules.events.model import EventType
 from stream_rules.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 READ_OPTIONS = [field.name for field in fields(ReadOptions)]
 _OPTION = re.compile(r"(?<![\w-])--([a-z][a-z-]+)( (?=NAME|'))?")
 _PLAIN = ReadOptions()
+_SAMPLE_LINES = 50_000
 
 
 def parse(
@@ -128,6 +132,26 @@ def as_parquet(frame: "pl.DataFrame") -> bytes:
     data = io.BytesIO()
     frame.write_parquet(data, compression="uncompressed")
     return data.getvalue()
+
+
+def sample_of_orders(reading: "Reading") -> bytes | None:
+    """An even sample of the orders that have ids of their own, as order lines in Parquet."""
+    import polars as pl
+
+    from stream_rules.sources.files.overlap.copies import MADE_UP_ID
+    from stream_rules.sources.files.overlap.orders import ids_of
+
+    batch, origins = reading.parsed.batch, reading.origins
+    has_id = origins.is_numbered & ~ids_of(batch).str.contains(MADE_UP_ID).to_numpy()
+    rows = np.flatnonzero(has_id & (batch.types == EventType.ORDER) & (batch.sizes > 0))
+    if not len(rows := rows[:: 1 + len(batch.items) // _SAMPLE_LINES]):
+        return None
+    orders = batch.take(rows)
+    owners = owners_of(orders.sizes)
+    lines = {"order": ids_of(orders)[owners], "item": pl.Series(orders.item_ids)[orders.items]}
+    if (origins.times[rows] != NEVER).all():
+        lines["time"] = pl.Series(orders.times[owners]).cast(pl.Datetime("us"))
+    return as_parquet(pl.DataFrame(lines))
 
 
 def frame_file(frame: "pl.DataFrame") -> "File":

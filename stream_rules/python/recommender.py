@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
+from operator import is_not
 from typing import TYPE_CHECKING, Any, Self
 
 from stream_rules.base.baskets import DatedBaskets
@@ -96,11 +97,13 @@ class Recommender(ShopMethods):
 
     def forget(self, *customers: Item) -> int:
         now = self._last_add = max(self._now(), self._last_add)
+        before = self._contents.log
         erasure = self._contents.erase(
             Erasure.asked(self._contents.key, as_builtin(customers), now)
         )
         self.rejected = [one for one in self.rejected if not erasure.covers(one)]
-        self._start_engine()
+        if any(map(is_not, before, self._contents.log)):
+            self._start_engine()
         return len(erasure.orders)
 
     def status(self) -> dict[str, Any]:

@@ -37,7 +37,7 @@ _CAUSES = {
     ),
     r"Connection refused": "nothing accepts connections there; check the host and the port",
     r"(resolve|translate) host|Name or service not known": "the host's name is not known",
-    r"timeout expired|timed out": "the database does not answer in time",
+    r"timeout expired|timed out|statement timeout": "the database does not answer in time",
     r'database ".*" does not exist|Unknown database': "the server has no database of that name",
     r"file is not a database": "the file is not an SQLite database",
     r"read.?only|READ ONLY": "--query must be a SELECT, since the database is only read",
@@ -50,6 +50,28 @@ _CAUSES = {
     r'syntax error at or near "(.*)"|near "(.*)": syntax error|SQL syntax.* near \'(.*)\' at': (
         "--query is not valid SQL near {!r}"
     ),
+    r"at end of input|incomplete input": "--query ends before its SQL is complete",
+    r"one statement at a time|multiple commands": "--query must be one statement",
+    r'reference "(.+)" is ambiguous|ambiguous column name: (.+)|Column \'(.+)\' in .* ambiguous': (
+        "several tables of --query have the column {!r}; put its table's name before it"
+    ),
+    r"function ([^(]+)\(.* does not exist|no such function: (.+)|FUNCTION (\S+) does not exist": (
+        "--query calls {!r}, which the database does not have for such values"
+    ),
+    r"permission denied for \w+ (.+)|command denied .* for table (.+)": (
+        "the database's user may not read {!r}; grant it SELECT"
+    ),
+    r"pg_hba\.conf|not allowed to connect": "the server lets no such user in from this machine",
+    r"does not support SSL|SSL error|certificate": (
+        "no encrypted connection could be agreed; check the URL's SSL options and certificates"
+    ),
+    r"[Tt]oo many (clients|connections)|connection slots|system is (starting|shutting)|is locked": (
+        "the database is too busy; try again"
+    ),
+    r"closed the connection|terminating connection|Lost connection|has gone away": (
+        "the database closed the connection before all rows were read"
+    ),
+    r"image is malformed": "the SQLite file is damaged",
     r'invalid connection option "(.+)"|unexpected keyword argument \'(\w+)\'': (
         "the URL has the option {!r}, which the driver does not know"
     ),

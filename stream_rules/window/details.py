@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_rules.base.arrays import Array, owners_of, with_room
+from stream_rules.base.arrays import Array, owners_of, pair_keys, split_keys, with_room
 from stream_rules.base.baskets import DatedBaskets
 from stream_rules.base.fingerprints import fingerprints
 from stream_rules.base.ragged import RaggedStore
 from stream_rules.base.times import NEVER
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.events.batch import ONE, EventBatch
+from stream_rules.events.currencies import CurrencySpans
 from stream_rules.window.order_lines import NO_MONEY, OrderLines
 
 _HIGHEST = np.iinfo(np.int64).max
@@ -63,8 +64,8 @@ class Details:
 
     def __init__(self) -> None:
         self.customers, self._visitors = LatestValues(), LatestValues()
-        self._currency_names = Vocabulary([""])
-        # The highest currency's code and, inverted, the lowest. They differ if the events do.
+        self._spans = CurrencySpans()
+        # Of the spans that an order's events name: the highest start and, inverted, the lowest end.
         self._currencies, self._inverted_currencies = LatestValues(), LatestValues()
         self._quantities = RaggedStore(np.float64)  # no row for one of each item
         self._money = RaggedStore(np.float64)  # no row where no price is known
@@ -76,11 +77,13 @@ class Details:
             if texts is not None:
                 held.merge(keys, versions, fingerprints(texts)[is_order])
         if batch.currencies is not None:
-            codes = self._currency_names.encode(batch.currencies)[is_order].astype(np.int64)
+            named = Vocabulary()
+            codes = named.encode(batch.currencies)[is_order]
+            firsts, lasts = np.array(list(map(self._spans.of, named.ids))).reshape(-1, 2)[codes].T
             if are_rows:  # they add up, so a later one does not replace the currency of the others
                 versions = np.full(len(keys), NEVER)
-            self._currencies.merge(keys, versions, codes)
-            self._inverted_currencies.merge(keys, versions, (_HIGHEST - codes) * (codes > 0))
+            self._currencies.merge(keys, versions, firsts)
+            self._inverted_currencies.merge(keys, versions, (_HIGHEST - lasts) * (lasts > 0))
 
     def put_lines(self, keys: Array, lines: OrderLines) -> None:
         _put_rows(self._quantities, keys, lines.sizes, lines.quantities, lines.quantities != ONE)
@@ -118,9 +121,11 @@ class Details:
             if amounts is not None:
                 amounts /= ONE
         currencies = None
-        if (codes := self._currencies.at(keys)).any():
-            is_mixed = (codes > 0) & (codes != _HIGHEST - self._inverted_currencies.at(keys))
-            currencies = self._currency_names.ids.astype(str)[codes * ~is_mixed]
+        if (firsts := self._currencies.at(keys)).any():
+            lasts = (_HIGHEST - self._inverted_currencies.at(keys)) * (firsts > 0)
+            spans, codes = np.unique(pair_keys(firsts, lasts), return_inverse=True)
+            found = map(self._spans.name, *(ends.tolist() for ends in split_keys(spans)))
+            currencies, is_mixed = np.array([name or "" for name in found])[codes], firsts > lasts
             if money is not None and is_mixed.any():
                 money[np.repeat(is_mixed, dated.baskets.sizes)] = np.nan
         customers, visitors = self.customers.at(keys), self._visitors.at(keys)

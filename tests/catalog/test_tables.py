@@ -24,8 +24,15 @@ def read(text, columns=None, rejected=()):
 )
 def test_a_sheet_is_read_however_it_was_saved(text):
     tea = {"name": "Tea", "price": 1299.5, "stock": 1500, "categories": ["Drinks", "Tea"]}
-    tea |= {"currency": "EUR"} if "EUR" in text else {}  # a sign may stand for several
+    tea |= {"currency": "EUR"} if "EUR" in text or "€" in text else {}  # $ may stand for several
     assert read(text) == {"007": {"id": "007", **tea}}
+
+
+@pytest.mark.parametrize("price", ["price_cents", "Price (cents)", "unit_amount"])
+def test_a_price_in_minor_units(price):
+    found = read(f"id,{price},currency\na,450,€\nb,450,jpy\nc,450,\n")
+    prices = [(row["price"], row.get("currency")) for row in found.values()]
+    assert prices == [(4.5, "EUR"), (450, "JPY"), (4.5, None)]
 
 
 def test_stock_may_be_a_word():

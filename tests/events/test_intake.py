@@ -114,7 +114,7 @@ def test_events_are_normalised(take):
         ({"items": [1.5]}, "`items[0]` must be"),
         ({"items": [{"name": "Tea"}]}, "`items[0].id` is missing"),
         (
-            {"id": 7, "items": [{"id": 1, "quantity": "2"}]},
+            {"id": 7, "items": [{"id": 1, "quantity": "two"}]},
             "order 7: `items[0].quantity` must be a number, not text",
         ),
         ({"type": "sale", "items": ["tea"]}, "`type` must be one of"),

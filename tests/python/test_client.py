@@ -106,3 +106,14 @@ assert "numba" not in sys.modules
 """
     token = service.headers["authorization"].split()[1]
     subprocess.run([sys.executable, "-c", script, token], check=True)
+
+
+def test_a_client_says_how_its_shop_is_saved(connect):
+    for method in (connect().save, Client.load):
+        with pytest.raises(BadInput, match="stream-rules backup"):
+            method("shop.db")
+
+
+def test_an_ingest_token_adds_a_file_without_comparing_its_ids(connect, tmp_path):
+    (tmp_path / "orders.csv").write_text("order_id,sku\n1,tea\n1,mug\n")
+    assert connect("ingest_token").add(tmp_path / "orders.csv").accepted == 1

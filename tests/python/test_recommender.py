@@ -2,7 +2,6 @@ import json
 from random import Random
 
 import numpy as np
-import polars as pl
 import pytest
 
 import stream_rules
@@ -131,21 +130,9 @@ def test_python_names_a_parent_alike_in_lookups_history_and_mining(tmp_path):
     assert best.name == shop.history().names["mugs"] == mined.names["mugs"] == "Blue mug"
 
 
-@pytest.mark.parametrize("is_timed", [True, False])
-def test_a_frame_that_uses_the_ids_of_other_orders_is_refused(is_timed):
-    def till(item, day):
-        lines = pl.DataFrame({"order": range(20), "sku": item, "date": f"2026-03-0{day} 10:00"})
-        return lines if is_timed else lines.drop("date")
-
+def test_forgetting_an_unknown_customer_counts_nothing_again():
     shop = Recommender()
-    shop.add(till("tea", 1))
-    shop.add(till("tea", 1))
-    with pytest.raises(
-        BadInput, match=r"the frame, line \d+: .* id_prefix=NAME.* same_orders=True"
-    ):
-        shop.add(till("jam", 5))
-    assert shop.recommend("tea").reason and "unknown" in shop.recommend("jam").reason
-    shop.add(till("jam", 5), id_prefix="second")
-    assert shop.status()["baskets"] == 40
-    shop.add(till("mug", 1), same_orders=True)
-    assert shop.status()["baskets"] == 40 and shop.recommend("tea")[0].item == "mug"
+    shop.add([{"customer": "c7", "items": ["tea", "mug"]}, {"items": ["tea"]}])
+    generation = shop.status()["generation"]
+    assert (shop.forget("c8"), shop.status()["generation"]) == (0, generation)
+    assert (shop.forget("c7"), shop.status()["baskets"]) == (1, 1)

@@ -282,3 +282,22 @@ def test_a_client_gives_the_results_of_a_recommender(connect):
         assert stream_rules.find_drift(local, until=end).recent == local.drift(end=end).recent
     with pytest.raises(BadInput, match="a shop has no columns"):
         stream_rules.evaluate(local, filter="Country=France")
+
+
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_a_frame_that_uses_the_ids_of_other_orders_is_refused(shop, is_timed):
+    def till(item, day):
+        lines = pl.DataFrame({"order": range(20), "sku": item, "date": f"2026-03-0{day} 10:00"})
+        return lines if is_timed else lines.drop("date")
+
+    shop.add(till("tea", 1))
+    shop.add(till("tea", 1))
+    with pytest.raises(
+        BadInput, match=r"^the frame(, line \d+)?: the id .* id_prefix=NAME.* same_orders=True"
+    ):
+        shop.add(till("jam", 5))
+    assert shop.recommend("tea").reason and "unknown" in shop.recommend("jam").reason
+    shop.add(till("jam", 5), id_prefix="second")
+    assert shop.status()["baskets"] == 40
+    shop.add(till("mug", 1), same_orders=True)
+    assert shop.status()["baskets"] == 40 and shop.recommend("tea")[0].item == "mug"

@@ -21,6 +21,7 @@ from stream_rules.analysis.impact.uplift import Group
 from stream_rules.analysis.impact.verdict import judged
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import DAY, format_time
+from stream_rules.events.currencies import currency_code
 
 _SUGGESTIONS = 20
 _DECIMALS = 4  # of money; more would show the rounding of sums
@@ -89,7 +90,7 @@ def _currencies(sums: pl.DataFrame, purchases: pl.DataFrame) -> list[str]:
 def _chosen(asked: str | None, currencies: list[str]) -> str:
     if not asked:
         return currencies[0] if currencies else NO_CURRENCY
-    currency = NO_CURRENCY if asked.lower() == NO_CURRENCY else asked.upper()
+    currency = NO_CURRENCY if asked.lower() == NO_CURRENCY else currency_code(asked)
     if currencies and currency not in currencies:
         raise BadInput(f"there is revenue in {', '.join(currencies)}, and not in {asked[:20]!r}")
     return currency

@@ -47,13 +47,14 @@ _WAITING_SHOWN = 20
 class _Span(NamedTuple):
     first: int
     end: int
+    has_no_shop: int = 0  # 1 if its last record came while there was no such shop
 
     @classmethod
     def of(cls, text: str) -> "_Span":
         return cls(*map(int, text.split()))
 
     def __str__(self) -> str:
-        return f"{self.first} {self.end}"
+        return f"{self.first} {self.end} {self.has_no_shop}"
 
     def missed_from(self, own_offset: str | None) -> int | None:
         start = max(self.first, int(own_offset or 0))
@@ -85,6 +86,8 @@ class SharedFeed(Feed):
 
     def topics(self) -> dict[str, str | Mapping]:
         if (names := self._shops.names) != self._topics[0]:
+            for removed in set(self._topics[0]).difference(names):
+                self._waiting.pop(removed, None)
             self._topics = names, self._routing.topics(names)
         return self._topics[1]
 
@@ -103,7 +106,8 @@ class SharedFeed(Feed):
         expected: dict[str, int | None],
         registry: Registry,
     ) -> dict[str, int]:
-        by_shop = self._split(fetches, registry)
+        known = set(self._shops.names)
+        by_shop = self._split(fetches, known, registry)
         own_keys = {partition: self._own_key(key) for partition, key in keys.items()}
         fields = {
             (shop, one.partition): f"{shop} {own_keys[one.partition]}"
@@ -128,7 +132,8 @@ class SharedFeed(Feed):
                 for one in parts:
                     first, end = one.records[0].offset, one.records[-1].offset + 1
                     old = spans.get(field := fields[shop, one.partition], _Span(first, end))
-                    spans[field] = _Span(min(old.first, first), max(old.end, end))
+                    has_no_shop = int(shop not in known)
+                    spans[field] = _Span(min(old.first, first), max(old.end, end), has_no_shop)
             write = offsets_write(
                 {keys[name]: end for name, end in ends.items()},
                 {keys[name]: expected[name] for name in ends},
@@ -147,10 +152,12 @@ class SharedFeed(Feed):
         times = sum(gap.partition == partition and not gap.lost for gap in self._gaps)
         return f"{key}#{times}" if times else key
 
-    def _split(self, fetches: list[Fetched], registry: Registry) -> dict[str, list[Fetched]]:
+    def _split(
+        self, fetches: list[Fetched], known: set[str], registry: Registry
+    ) -> dict[str, list[Fetched]]:
         """Records that name no shop are rejections of `--shop`, which keep none of their text."""
         by_shop: dict[str, list[Fetched]] = defaultdict(list)
-        known, main, place = set(self._shops.names), self._shops.main, self._routing.place
+        main, place = self._shops.main, self._routing.place
         for partition, format, records in fetches:
             names = self._routing.shops_of(partition.rpartition("/")[0], records, registry)
             refusals = {}
@@ -228,7 +235,8 @@ class SharedFeed(Feed):
             shop, key = field.split()
             spans[shop][key] = _Span.of(text)
         for shop in list(spans.keys() - self._shops.names)[:MOST_WAITING_SHOPS]:
-            self._waiting.setdefault(shop, 0)
+            if any(span.has_no_shop for span in spans[shop].values()):  # else it was removed
+                self._waiting.setdefault(shop, 0)
         starts: dict[str, int] = {}
         shortened: dict[str, str] = {}
         keys = {self._own_key(key): key for key in offsets}

@@ -47,6 +47,8 @@ def describe(layout: Layout, is_timed: bool, needs_time: bool) -> str:
         details.append(f"split at {layout.listed_by!r}")
     if layout.padding:
         details.append(f"padded with {layout.padding!r}")
+    if not layout.in_minor_units.isdisjoint(layout.money.values()):
+        details.append("amounts in minor units")
     details += layout.notes
     if not layout.header:
         details.append("no header" + f", from row {layout.first + 1}" * (layout.first > 0))

@@ -15,6 +15,29 @@ CONNECT_MS = 5000
 _REFUSALS = errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError
 _TIMEOUTS = errors.KafkaTimeoutError, errors.RequestTimedOutError
 _LOGINS = {"OAUTHBEARER": "token", "AWS_MSK_IAM": "AWS credentials"}
+_CAUSES: dict[tuple[type[Exception], ...], str] = {
+    (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError): (
+        "takes no message so large: raise the topic's max.message.bytes"
+    ),
+    (errors.UnknownTopicOrPartitionError,): "has no such topic: create it, or check --topic",
+    (errors.InvalidTopicError,): "allows only letters, digits, . _ and - in a topic's name",
+    (errors.NotEnoughReplicasError, errors.NotEnoughReplicasAfterAppendError): (
+        "has too few of the topic's replicas in sync to take a message"
+    ),
+    (errors.LeaderNotAvailableError, errors.NotLeaderForPartitionError): (
+        "has no broker that leads one of the topic's partitions: check that they all run"
+    ),
+    (errors.CoordinatorNotAvailableError, errors.NotCoordinatorError): (
+        "has no broker that keeps consumer groups yet: check offsets.topic.replication.factor"
+    ),
+    (errors.InconsistentGroupProtocolError,): "has another program's consumers in this group",
+    (errors.InvalidRecordError, errors.CorruptRecordError): (
+        "found a message invalid: a compacted topic needs keys, and others may check a schema"
+    ),
+    (errors.UnsupportedVersionError, errors.IncompatibleBrokerVersion): (
+        "is of a version that the client cannot speak to"
+    ),
+}
 _CONNECTION_LOGS = [logging.getLogger(f"kafka.net.{name}") for name in ("manager", "connection")]
 
 
@@ -122,6 +145,9 @@ def explained(error: Exception, options: KafkaOptions) -> BadInput | KafkaUnavai
     if isinstance(error, errors.AuthorizationError):
         what = type(error).__name__.partition("Authorization")[0].lower() or "request"
         return BadInput(f"{where} refused us: its ACLs do not allow this {what}")
+    for kinds, cause in _CAUSES.items():
+        if isinstance(error, kinds):
+            return KafkaUnavailable(f"{where} {cause}")
     if isinstance(error, (*_TIMEOUTS, errors.KafkaConnectionError, errors.NodeNotReadyError)):
         secured = options.uses_tls or options.uses_sasl
         hint = "the security protocol, the certificates and the login"
@@ -130,7 +156,7 @@ def explained(error: Exception, options: KafkaOptions) -> BadInput | KafkaUnavai
             f"{where} does not answer{cause}: "
             f"check that it runs, and {hint if secured else 'its address'}"
         )
-    return KafkaUnavailable(f"{where} failed: {error}")
+    return KafkaUnavailable(f"{where} failed, and its client says: {error}")
 
 
 def _tls_context(options: KafkaOptions) -> ssl.SSLContext:

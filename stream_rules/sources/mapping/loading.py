@@ -217,4 +217,6 @@ _SETTINGS: dict[str, Callable[[str, Any], Any]] = {
     "order_fields": _texts,
     "split": _split,
     "final_cancels": _flag,
+    "minor_units": _flag,
+    "guests": _values,
 }

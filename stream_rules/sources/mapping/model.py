@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from stream_rules.events.names import is_in_minor_units
+
 EACH = "[*]"  # in a field's name: every member of a list, or every number of a column
 NO_MAPPING = "none"  # given for a mapping, it keeps known exports from being recognised
 
@@ -23,6 +25,7 @@ class Schema:
 
 LINE_MONEY = ("price", "amount", "discount", "discount_percent", "discount_share")
 ORDER_MONEY = ("subtotal", "order_discount")
+SHARES = ("discount_percent", "discount_share")  # in no currency
 _DETAILS = ("customer", "visitor", "currency", *ORDER_MONEY)
 MAY_BE_UNKNOWN = {*_DETAILS, *LINE_MONEY} - {"amount"}  # a record may lack their fields
 ORDER_ROLES = ("order", "time", "clock", "updated", *_DETAILS)
@@ -69,6 +72,8 @@ class Mapping:
     order_fields: tuple[str, ...] = ()  # more fields that only an order's first row has
     split: tuple[str, str] | None = None  # a column that holds all the lines, and a line's pattern
     final_cancels: bool = False  # no later export brings a cancelled order back
+    guests: str | None = None  # the pattern of customers' ids that stand for all who walk in
+    minor_units: bool | None = None  # its amounts are in cents or their like; None goes by names
 
     @property
     def needs_table(self) -> bool:
@@ -91,6 +96,12 @@ class Mapping:
     def patterns(self) -> list[str]:
         kept = [each.pattern for sources in self.roles.values() for each in sources if each.pattern]
         return [*kept, *(check.pattern for _, check in self.checks()), *(self.split or ())[1:]]
+
+    def is_in_minor_units(self, role: str, amounts: Iterable[object] = ()) -> bool:
+        """Of a role of money, with some of its values."""
+        if self.minor_units is None:
+            return role not in SHARES and is_in_minor_units(self.fields_of(role)[0], amounts)
+        return role not in SHARES and self.minor_units
 
     def may_lack(self, name: str) -> bool:
         """Shops choose which columns to export, so a known export needs only those that mark it."""

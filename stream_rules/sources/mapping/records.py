@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import compress, pairwise, repeat, starmap
-from math import isnan
+from math import isnan, nan
 from types import GenericAlias
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from stream_rules.base.errors import BadInput
 from stream_rules.base.faults import explain, wanted
 from stream_rules.base.times import NEVER, format_time
 from stream_rules.events import prices
+from stream_rules.events.currencies import agreed, currency_in, minor_units
 from stream_rules.events.intake import Intake, id_of_place
 from stream_rules.events.messages import MAX_ARRAY_EVENTS, MAX_VALUES, TooManyEvents, decode
 from stream_rules.events.model import MAX_BASKET_LINES, Event, Line, of_order
@@ -28,6 +29,7 @@ NO_SALE = "a record that the mapping says is no sale"
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 _BYTES_AT_ONCE = 64 << 10  # decoded records take many times that, and should stay in the cache
+_MIXED = " "  # as a currency, it is read as none
 _RENAMED = {Event: {"id": "order"}, Line: {"id": "item"}}  # other fields have their roles' names
 
 
@@ -164,6 +166,9 @@ def to_events(mapping: Mapping, records: Sequence[Any]) -> list[Event | Unfit | 
     orders = _columns(fields, mapping, Event, 0)
     if "id" in orders and None in orders["id"]:
         _refuse_blanks(fields, mapping, "order", orders["id"], 0)
+    if mapping.guests and "customer" in orders:
+        is_guest = re.compile(mapping.guests).search
+        orders["customer"] = [None if is_guest(as_text(at)) else at for at in orders["customer"]]
     if "clock" in mapping.roles:
         orders["time"] = list(map(_with_clock, orders["time"], fields.values("clock", 0)))
     if mapping.date_order:
@@ -171,7 +176,7 @@ def to_events(mapping: Mapping, records: Sequence[Any]) -> list[Event | Unfit | 
     is_cancelled = fields.holds("cancelled", 0)
     of_orders = set(fields.faults)
     fields.faults = of_lists | fields.faults
-    orders["items"] = _lines(fields, mapping, len(records))
+    orders["items"] = _lines(fields, mapping, len(records), orders)
     events: list[Any] = list(_structs(Event, orders))
     if any(is_cancelled) or not all(orders["items"]):
         events = list(map(_unless_no_sale, events, is_cancelled))
@@ -184,8 +189,10 @@ def to_events(mapping: Mapping, records: Sequence[Any]) -> list[Event | Unfit | 
     return events
 
 
-def _lines(fields: RecordFields, mapping: Mapping, records: int) -> list[list[Any]]:
-    """Each record's lines that are sales."""
+def _lines(
+    fields: RecordFields, mapping: Mapping, records: int, orders: dict[str, list[Any]]
+) -> list[list[Any]]:
+    """Each record's lines that are sales. `orders` gets the currencies that prices name."""
     level = fields.line_level
     is_left_out = np.zeros(len(fields.owners(level)), bool)
     for condition in mapping.conditions.keys() - {"cancelled"}:
@@ -199,7 +206,10 @@ def _lines(fields: RecordFields, mapping: Mapping, records: int) -> list[list[An
         items = [item if sold else "" for item, sold in zip(columns["id"], is_sale, strict=True)]
         _refuse_blanks(fields, mapping, "item", items, level)
     if not mapping.roles.keys().isdisjoint(("price", "amount")):
-        columns["price"] = _prices(fields, mapping, columns.get("quantity"), ~is_left_out)
+        if "currency" not in orders:
+            orders["currency"] = _currencies(fields, mapping, records)
+        quantities, currencies = columns.get("quantity"), orders["currency"]
+        columns["price"] = _prices(fields, mapping, quantities, ~is_left_out, currencies)
     lines = list(_structs(Line, columns)) if len(columns) > 1 else columns["id"]
     if is_left_out.any():
         lines = list(compress(lines, is_sale))
@@ -209,12 +219,34 @@ def _lines(fields: RecordFields, mapping: Mapping, records: int) -> list[list[An
     return [lines[start:end] for start, end in pairwise(offsets_of(sizes).tolist())]
 
 
+def _currencies(fields: RecordFields, mapping: Mapping, records: int) -> list[Any]:
+    """Each record's, from prices such as "4,50 €". It is `_MIXED` if they name several."""
+    paid = fields.values("price" if "price" in mapping.roles else "amount", fields.line_level)
+    marks = {text: currency_in(text) for text in {each for each in paid if type(each) is str}}
+    if not any(marks.values()):
+        return [None] * records
+    named: list[set[str]] = [set() for _ in range(records)]
+    for record, text in zip(fields.owners(fields.line_level).tolist(), paid, strict=True):
+        named[record].add(marks[text] if type(text) is str else "")
+    return [_MIXED if (one := agreed(each)) is None else one for each in named]
+
+
 def _prices(
-    fields: RecordFields, mapping: Mapping, quantities: list[Any] | None, is_sale: Array
+    fields: RecordFields,
+    mapping: Mapping,
+    quantities: list[Any] | None,
+    is_sale: Array,
+    currencies: list[Any],
 ) -> list[float | None]:
     def money(roles: Sequence[str], level: int) -> dict[str, Array]:
-        named = filter(mapping.roles.__contains__, roles)
-        return {role: prices.read_amounts(fields.values(role, level)) for role in named}
+        amounts = {}
+        for role in filter(mapping.roles.__contains__, roles):
+            amounts[role] = prices.read_amounts(values := fields.values(role, level))
+            if mapping.is_in_minor_units(role):  # value by value, so that no batch decides it
+                units = np.array(list(map(minor_units, currencies)))[fields.owners(level)]
+                is_minor = [mapping.is_in_minor_units(role, [value]) for value in values]
+                amounts[role] /= np.where(is_minor, units, 1)
+        return amounts
 
     units = np.nan_to_num(np.array(quantities or [1] * len(is_sale), np.float64), nan=1)
     found = prices.unit_prices(money(LINE_MONEY, fields.line_level), units)
@@ -223,6 +255,10 @@ def _prices(
         counts = is_sale & (units > 0)
         owners = fields.owners(fields.line_level)[counts]
         found[counts] = prices.discounted(found[counts], units[counts], owners, of_orders)
+    if _MIXED in currencies:  # amounts in different currencies are never added
+        found[np.array([one == _MIXED for one in currencies])[fields.owners(fields.line_level)]] = (
+            nan
+        )
     return [None if isnan(price) else price for price in found.tolist()]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from stream_rules.base.numbers import parse_money
+from stream_rules.events.currencies import currency_code, currency_in, minor_units
 from stream_rules.events.names import key
 from stream_rules.sources.files.formats.grid import LIST_SEPARATOR
 from stream_rules.sources.mapping.columns import MappedColumns
@@ -52,7 +53,12 @@ def role_table(table: pl.DataFrame, mapping: Mapping) -> pl.DataFrame:
         for place in range(table.width)
     )
     roles = texts.select(**{name: cell for name, cell in cells.items() if cell is not None})
-    return _with_numbers(_with_currency(_with_plain_ids(roles)))
+    in_minor_units: list[str] = [
+        role
+        for role in ("price", "sale_price")
+        if role in roles.columns and mapping.is_in_minor_units(role, roles[role].head(100))
+    ]
+    return _with_numbers(_with_currency(_with_plain_ids(roles)), in_minor_units)
 
 
 def rows_of(roles: pl.DataFrame, today: date) -> list[Row]:
@@ -92,14 +98,17 @@ def _with_plain_ids(roles: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_currency(roles: pl.DataFrame) -> pl.DataFrame:
-    """The code in a price such as `12.00 EUR`, where no column has it. A sign may mean several."""
-    if "currency" in roles.columns or "price" not in roles.columns:
-        return roles
-    priced = pl.when(pl.col("price").str.contains(r"\d")).then("price")
-    return roles.with_columns(currency=priced.str.extract(r"(?:^|[\d ])([A-Z]{3})(?:[\d ]|$)"))
+    """As a code. Where no column has it, that of a price such as `12.00 EUR` or `€12`."""
+    for name, read in (("currency", currency_code), ("price", currency_in)):
+        if name in roles.columns:
+            codes = {text: read(text) or None for text in roles[name].unique()}
+            return roles.with_columns(
+                currency=pl.Series(map(codes.get, roles[name]), dtype=pl.String)
+            )
+    return roles
 
 
-def _with_numbers(roles: pl.DataFrame) -> pl.DataFrame:
+def _with_numbers(roles: pl.DataFrame, in_minor_units: list[str]) -> pl.DataFrame:
     """Prices and stock in plain digits. Read together, one tells the other's decimal mark."""
     optional = [name for name in (*_NUMBERS, "image", "url") if name in roles.columns]
     roles = roles.with_columns(
@@ -111,6 +120,9 @@ def _with_numbers(roles: pl.DataFrame) -> pl.DataFrame:
     texts = pl.concat(roles[name] for name in names)
     currencies = roles["currency"].unique() if "currency" in roles.columns else None
     numbers = parse_money(*(roles[name] for name in names), currencies=currencies)
+    for name in in_minor_units:
+        codes = roles.get_column("currency", default=pl.Series([None]))
+        numbers.reshape(len(names), -1)[names.index(name)] /= list(map(minor_units, codes))
     plain = pl.Series(numbers, nan_to_null=True).cast(pl.String)
     plain = plain.zip_with(plain.is_not_null(), texts)
     return roles.with_columns(

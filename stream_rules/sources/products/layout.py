@@ -43,7 +43,7 @@ _HEADERS = {
     "thumbnail",
     "url": "url link producturl permalink",
     "price": "price variantprice unitprice regularprice productprice itemprice sellingprice "
-    "currentretailprice retailprice listprice preis",
+    "currentretailprice retailprice listprice preis pricecents priceincents unitamount",
     "sale_price": "saleprice specialprice discountedprice",
     "sale_starts": "salepriceeffectivedate datesalepricestarts specialpricefromdate",
     "sale_ends": "salepriceeffectivedate datesalepriceends specialpricetodate",

@@ -173,3 +173,26 @@ def test_an_order_s_lines_may_spell_one_currency_in_two_ways(read):
     batch = read(table("order_id,sku,price,currency", rows)).parsed.batch
     assert batch.currencies == ["EUR", "EUR", "USD", "CAD", "AUD", "SEK", "$", "", ""]
     assert pl.Series(batch.prices).fill_nan(None).to_list() == [2] * 14 + [None] * 4
+
+
+@pytest.mark.parametrize(
+    ("title", "options"),
+    [
+        ("price_cents", {}),
+        ("Price (cents)", {}),
+        ("unit_amount", {}),
+        ("base_price_money.amount", {}),
+        ("paid_in_cents", {"price_column": "paid_in_cents"}),
+    ],
+)
+def test_a_price_in_minor_units(read, title, options):
+    rows = [(1, "a", 450, "eur"), (2, "b", 450, "JPY"), (2, "c", 90, ""), (3, "d", 4500, "KWD")]
+    reading = read(table(f"order_id,sku,{title},currency", rows), **options)
+    assert prices_of(reading) == [4.5, 450, 90, 4.5]
+    assert "in minor units" in reading.summary
+
+
+def test_each_file_and_column_has_its_own_unit(read):
+    in_cents = table("order_id,sku,qty,price_cents,discount_cents", [(1, "a", 2, 450, 100)])
+    with_decimals = table("order_id,sku,unit_amount", [(2, "a", 4), (3, "b", 2.5)])
+    assert prices_of(read(in_cents, with_decimals)) == [4, 4, 2.5]

@@ -90,11 +90,20 @@ def test_each_shop_gets_its_records_once_whenever_it_can_take_them(
         client.delete("/v1/shops?name=b&confirm=true").raise_for_status()
         send(topic, "a", "b")
         wait_for_events(client, a=6, late=5)
+        wait_until(lambda: client.get("/v1/shops").json()["kafka"]["waiting_shops"] == ["b"])
     with opened(store, "b") as shop, opened(tmp_path / "backup.db", "b") as backup:
         copy_shop(backup, shop)
     with fed(store, options) as client:
         wait_for_events(client, a=6, b=7, late=5)
         assert client.get("/v1/rejected").json()["total"] == 2
+
+        # A removed shop waits for nothing, also once the spans are read again for a new one.
+        client.delete("/v1/shops?name=late&confirm=true").raise_for_status()
+        send(topic, "new", "a")
+        wait_for_events(client, a=7, b=7)
+        client.post("/v1/shops?name=new").raise_for_status()
+        wait_for_events(client, a=7, b=7, new=1)
+        wait_until(lambda: not client.get("/v1/shops").json()["kafka"]["waiting_shops"])
 
 
 def test_an_ingester_makes_up_for_what_another_passed_over_before_it_left(

@@ -20,7 +20,7 @@ from stream_rules.sources.mapping.records import (
     add_records,
     check_reads_records,
 )
-from tests.sources.files.reading import folded
+from tests.sources.files.reading import folded, read_paths
 
 NOW = parse_time("2026-06-01")
 TIME = "2026-03-01T10:00:00Z"
@@ -261,3 +261,33 @@ def test_a_batch_gives_what_its_records_give_one_by_one():
     assert events == [event for each in alone for event in each[0]]
     assert reasons == [reason for each in alone for reason in each[1]]
     assert len(events) > 200 and len(reasons) > 30
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "column", "expected"),
+    [
+        (
+            'price = "p"\ncurrency = "c"\ndiscount_percent = "off"\nminor_units = true',
+            [{"p": 500, "c": code, "off": 10} for code in ("usd", "JPY", "KWD")],
+            "prices",
+            [4.5, 450, 0.45],
+        ),
+        ('price = "price_cents"', [{"price_cents": 450}], "prices", [4.5]),
+        ('price = "unit_amount"\nminor_units = false', [{"unit_amount": 450}], "prices", [450]),
+        ('price = "p"', [{"p": "4,50 €"}, {"p": "£3"}], "currencies", ["EUR", "GBP"]),
+        (
+            'customer = "who"\nguests = [9999, "till"]',
+            [{"who": who} for who in (9999, "9999.0", "Till", 99990)],
+            "customers",
+            ["", "", "", "99990"],
+        ),
+    ],
+)
+def test_records_and_a_table_agree(settings, rows, column, expected, tmp_path):
+    text = f'order = "no"\nitem = "sku"\n{settings}'
+    rows = [{"no": at, "sku": "tea", **row} for at, row in enumerate(rows)]
+    (mapping := tmp_path / "shop.toml").write_text(text)
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    from_table = read_paths(tmp_path / "rows.json", mapping=str(mapping)).parsed
+    for parsed in (fed(text, *rows)[0], from_table):
+        assert list(getattr(parsed.batch, column)) == expected

@@ -24,7 +24,7 @@ def nested_as_json(content: Content, is_mapped: bool = False) -> Content:
         return content
     table = _scan(content)
     schema = table.collect_schema()
-    items = next((schema[name] for name in schema if names.key(name) in names.LIST), None)
+    items = next((schema[name] for name in schema if names.key(name) in names.LINES), None)
     has_paths = is_mapped and any(dtype.is_nested() for dtype in schema.dtypes())
     if not (has_paths or (isinstance(items, pl.List) and isinstance(items.inner, pl.Struct))):
         return content

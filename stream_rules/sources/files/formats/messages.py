@@ -16,6 +16,8 @@ from stream_rules.events.intake import Intake
 from stream_rules.events.messages import split
 from stream_rules.events.model import TYPE_NAMES
 from stream_rules.events.platforms import add_payload, recognise
+from stream_rules.events.prices import amount_in
+from stream_rules.events.rows import is_foreign
 from stream_rules.sources.files.formats.content import JSON_SUFFIXES, Content
 from stream_rules.sources.files.formats.grid import (
     HEAD_ROWS,
@@ -33,6 +35,9 @@ _OPENING = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"\]]|\[[\d,\s]+\]\s*$|\[[\d, ]+\
 _OWN_ITEMS = re.compile(rb'"items"\s*:\s*\[')
 _WRAPPERS = ("orders", "order", "events", "baskets", "transactions", "data", "rows", "results")
 _WHOSE = (*names.PERSON, *names.SESSION, *names.VISITOR)
+_DISCOUNTS = set(names.DISCOUNT_AMOUNT)
+_MONEY = {*names.UNIT_PRICE, *names.LINE_TOTAL, *_DISCOUNTS}
+_OF_LINES = {*names.QUANTITY, *names.UNIT_PRICE}  # beside a list, these are the whole order's
 _LINE_FIELDS = {"id": "item id", "name": "item name", "title": "item title"}
 # A number may be an id, so 1.10 keeps its digits.
 _DECODER = msgspec.json.Decoder(float_hook=lambda digits: digits.removesuffix(".0"))
@@ -103,13 +108,12 @@ def _is_foreign(sample: list[dict[str, Any]], keys: set[str]) -> bool:
     def renames(own: str, others: Iterable[str], found: set[str]) -> bool:
         return own not in found and not found.isdisjoint(others)
 
-    return (
-        renames("id", names.ORDER, keys)
+    has_versions = not keys.isdisjoint(("updated", "changedrow"))  # which a table would lose
+    return not has_versions and (
+        is_foreign(keys)
         or renames("items", (*names.ORDER, *names.QUANTITY), keys)
         or ("id" not in keys and renames("items", _WHOSE, keys))
-        or ("updated" not in keys and renames("time", names.TIME, keys))
         or renames("id", names.ITEM, line_keys)
-        or renames("quantity", names.QUANTITY, line_keys)
     )
 
 
@@ -236,16 +240,41 @@ def _decoded(value: bytes) -> object:
 
 def _flattened(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for key, value in record.items():
-        if isinstance(value, list) and names.key(key) in (*names.LIST, "lines"):
-            rest = {name: cell for name, cell in record.items() if name != key}
+        if isinstance(value, list) and names.key(key) in names.LINES:
+            rest = {
+                name: cell
+                for name, cell in _with_plain_cells(record).items()
+                if name != key and names.key(name) not in _OF_LINES
+            }
             if "id" in rest and {*map(names.key, rest)}.isdisjoint(names.ORDER):
                 rest["order id"] = rest.pop("id")
+            # A discount that only the first line had would be taken for the whole order's.
+            given = {name for line in value if isinstance(line, dict) for name in line}
+            rest |= {name: 0 for name in given if names.key(name) in _DISCOUNTS}
             for line in value:
-                cells = line if isinstance(line, dict) else {"id": line}
+                cells = _with_plain_cells(line) if isinstance(line, dict) else {"id": line}
                 own = {_LINE_FIELDS.get(name, name): cell for name, cell in cells.items()}
                 yield rest | own
             return
-    yield record
+    yield _with_plain_cells(record)
+
+
+def _with_plain_cells(record: dict[str, Any]) -> dict[str, Any]:
+    """A customer or an amount may be an object."""
+    if dict not in map(type, record.values()):
+        return record
+    cells = dict(record)
+    for name, cell in record.items():
+        if type(cell) is dict and name == "customer":
+            cells[name] = cell.get("id") or cell.get("email")
+        elif type(cell) is dict and names.key(name) in _MONEY:
+            named = (record[at] for at in record if names.key(at) in names.CURRENCY)
+            amount, currency = amount_in(name, cell, next(named, None))
+            # Six decimals cannot be taken for thousands, or for minor units.
+            cells[name] = f"{amount:.6f}" if type(amount) in (int, float) else amount
+            if currency:
+                cells.setdefault("currency", currency)
+    return cells
 
 
 def _text(value: object) -> str:

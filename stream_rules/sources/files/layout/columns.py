@@ -286,7 +286,7 @@ class Columns(ColumnFinder):
         if options.price_column and options.price_column not in {NO_COLUMN} - {*layout.keys}:
             given = self._given("--price-column", options.price_column)
             is_total = names.key(layout.title(given)) in names.LINE_TOTAL
-            layout.money, layout.is_money_guessed = {"amount" if is_total else "price": given}, True
+            self._guess_money({"amount" if is_total else "price": given})
         if not may_guess:
             return
         for role, usual in (("browser", names.VISITOR), ("currency", names.CURRENCY)):
@@ -301,14 +301,23 @@ class Columns(ColumnFinder):
         taken = [*layout.basket, *layout.items, layout.roles.get("quantity", -1)]
         if "quantity" not in layout.roles and "amount" in layout.keys:
             amount = layout.keys.index("amount")
-            taken += [amount] * all(map(str.isdecimal, self._cells(amount)))  # it may be a quantity
+            is_count = all(map(str.isdecimal, self._cells(amount)))  # it may be a quantity
+            taken += [amount] * (is_count and not names.is_in_minor_units(layout.title(amount)))
         totals = names.LINE_TOTAL * (self._options.quantity_column != NO_COLUMN)
         usual = {"price": names.UNIT_PRICE, "amount": totals}
         if self._best(names.UNIT_PRICE, taken) is not None:
             usual["discount"] = names.DISCOUNT
         found = ((role, self._best(each, taken)) for role, each in usual.items())
-        layout.money = {role: column for role, column in found if column is not None}
-        layout.is_money_guessed = True
+        self._guess_money({role: column for role, column in found if column is not None})
+
+    def _guess_money(self, columns: dict[str, int]) -> None:
+        layout = self.layout
+        layout.money, layout.is_money_guessed = columns, True
+        layout.in_minor_units = {
+            at
+            for at in columns.values()
+            if names.is_in_minor_units(layout.title(at), self._cells(at))
+        }
 
     def _add_carried(self) -> None:
         """Some exports give an order's id, time and status on its first line only."""

@@ -29,6 +29,7 @@ class Layout:
     items: list[int] = field(default_factory=list)  # none: every cell with no other role
     roles: dict[str, int] = field(default_factory=dict)
     money: dict[str, int] = field(default_factory=dict)
+    in_minor_units: set[int] = field(default_factory=set)  # those of `money` that hold cents
     listed_by: str | None = None  # the separator inside a cell that holds a whole basket
     padding: str | None = None  # what fills the unused cells of a basket's row
     totals: str | None = None  # what a pivot calls its column and its row of sums

@@ -89,6 +89,11 @@ class _Mapped:
         layout.basket, layout.items = self._shown("order"), self._shown("item")[:1]
         layout.roles = {role: shown[0] for role in _ROLES if (shown := self._shown(role))}
         layout.money = {role: shown[0] for role in MONEY if (shown := self._shown(role))}
+        layout.in_minor_units = {
+            at
+            for role, at in layout.money.items()
+            if mapping.is_in_minor_units(role, evidence.column_of(self._body, at))
+        }
         layout.customers_by_site = mapping is known_mappings()["woocommerce"]
         given = Columns(source, layout, self._body, options).with_options(bool(mapping.recognise))
         for role in ("order", "item", "name", "quantity", "time", "customer", "currency"):
@@ -117,6 +122,8 @@ class _Mapped:
         text = columns.text(role, self._order_cell if role in ORDER_ROLES else None)
         if text is not None and role == "item" and len(sources) > 1:
             return text.str.slice(0, MAX_ID_LENGTH)  # a name stands in for a missing id
+        if text is not None and role == "customer" and self._mapping.guests:
+            return pl.when(~text.str.contains(self._mapping.guests)).then(text)
         if text is not None and role == "time" and self._mapping.date_order:
             return text if options.date_order else _year_first(text, self._mapping.date_order)
         return text

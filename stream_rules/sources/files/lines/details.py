@@ -6,16 +6,18 @@ import numpy as np
 import polars as pl
 
 from stream_rules.base.arrays import Array, distinct, owners_of
-from stream_rules.base.numbers import currency_marks, parse_money
+from stream_rules.base.numbers import parse_money
 from stream_rules.events import prices as pricing
 from stream_rules.events.batch import DETAILS, ONE
-from stream_rules.events.details import SHARED_SIGNS
+from stream_rules.events.currencies import MARK, CurrencySpans, minor_units
 from stream_rules.sources.files.lines.field import Field
 from stream_rules.sources.files.lines.money import MoneyColumns, Titles
-from stream_rules.sources.mapping.model import LINE_MONEY, ORDER_MONEY
+from stream_rules.sources.mapping.model import LINE_MONEY, ORDER_MONEY, SHARES
 
 MONEY = (*LINE_MONEY, *ORDER_MONEY)
-COLUMNS = (*MONEY, *(f"order_{name}" for name, _ in DETAILS.values()))
+# A column of money may have another beside it, which is not blank where it holds minor units.
+IN_MINOR_UNITS = {role: f"minor_{role}" for role in MONEY if role not in SHARES}
+COLUMNS = (*MONEY, *IN_MINOR_UNITS.values(), *(f"order_{name}" for name, _ in DETAILS.values()))
 
 
 class Details:
@@ -96,7 +98,20 @@ class Details:
         texts = [field.texts for field in fields.values()]
         numbers = parse_money(*texts, currencies=currency.texts if currency else None)
         parts = np.split(numbers, np.cumsum(list(map(len, texts))))
-        return {name: part[fields[name].codes] for name, part in zip(fields, parts, strict=False)}
+        money = {name: part[fields[name].codes] for name, part in zip(fields, parts, strict=False)}
+        for role, name in IN_MINOR_UNITS.items():
+            if marks := self._fields.get(name):
+                money[role] /= np.where(marks.lengths()[marks.codes] > 0, self._minor_units(), 1)
+        return money
+
+    def _minor_units(self) -> Array | int:
+        """For each line. An order may name its currency on its first line only."""
+        if not (field := self._fields.get("order_currency")):
+            return minor_units(None)
+        named = np.arange(len(field.codes)) * (field.lengths()[field.codes] > 0)
+        units = np.array(list(map(minor_units, field.texts)))
+        of_lines: Array = units[field.codes[np.maximum.accumulate(named)]]
+        return of_lines
 
     def _discount_sign(self, lines: Array) -> str:
         field = self._fields["discount"]
@@ -104,7 +119,8 @@ class Details:
         return str(signs.first(ignore_nulls=True) or "")
 
     def _add_currency_marks(self, paid: Field) -> None:
-        marks = currency_marks(paid.texts)
+        marks = paid.texts.str.extract(MARK)
+        marks = marks.set(~paid.texts.str.contains(r"\d").fill_null(False), None)
         if marks.null_count() < len(marks):
             self._fields["order_currency"] = paid.respelled(marks)
 
@@ -119,14 +135,10 @@ def _shared(values: Array, starts: Array, sizes: Array) -> Array:
 
 def _shared_currency(codes: Array, texts: pl.Series, starts: Array, sizes: Array) -> Array:
     """As `_shared`, but a sign such as $ agrees with a code that it may stand for."""
-
-    def lines_with(*spellings: str) -> Array:
-        return np.isin(codes, texts.is_in(spellings).arg_true().to_numpy())
-
-    settled = codes.copy()
-    for sign, meanings in SHARED_SIGNS.items():
-        if sign in texts:
-            named = _shared(np.where(lines_with(*meanings), codes, np.nan), starts, sizes)
-            named = np.repeat(named, sizes)
-            np.copyto(settled, named, where=lines_with(sign) & ~np.isnan(named))
-    return _shared(settled, starts, sizes)
+    spans, named = CurrencySpans(), texts.fill_null("").to_list()
+    ends = np.array([*map(spans.of, named), (np.nan, np.nan)])
+    firsts, lasts = ends[np.nan_to_num(codes, nan=-1).astype(int)].T
+    owners = owners_of(sizes[sizes > 0])
+    is_agreed = firsts == np.fmax.reduceat(firsts, starts)[owners]
+    is_agreed &= lasts == np.fmin.reduceat(lasts, starts)[owners]
+    return _shared(np.where(is_agreed, codes, np.nan), starts, sizes)

@@ -12,7 +12,7 @@ from stream_rules.sources.files.formats.grid import LIST_SEPARATOR, Grid
 from stream_rules.sources.files.layout import evidence
 from stream_rules.sources.files.layout.layout import Layout
 from stream_rules.sources.files.lines.dates import CLOCK, day_of
-from stream_rules.sources.files.lines.details import COLUMNS
+from stream_rules.sources.files.lines.details import COLUMNS, IN_MINOR_UNITS
 from stream_rules.sources.files.lines.money import Titles
 from stream_rules.sources.files.lines.outcomes import Outcome
 from stream_rules.sources.files.lines.walk_ins import is_shared_by_lines
@@ -122,6 +122,8 @@ class LineQuery:
                 fields[name] = roles[role]
         for role, column in layout.money.items():
             fields[role] = layout.texts.get(role, self._cell(column))
+            if column in layout.in_minor_units and role in IN_MINOR_UNITS:
+                fields[IN_MINOR_UNITS[role]] = pl.lit("yes")
             if unit := names.CURRENCY_IN_TITLE.search(layout.title(column)):
                 fields.setdefault("order_currency", pl.lit(unit[1]))
 
