@@ -31,11 +31,13 @@ def evaluate(
     from stream_rules.analysis import evaluation
     from stream_rules.analysis.evaluation.backtest import length_needed
     from stream_rules.analysis.evaluation.model import Result
+    from stream_rules.service.jobs import switch_threads_often
     from stream_rules.service.settings import EngineSettings
 
     settings = EngineSettings.from_options(**counting.given())
     options = replace(settings.mining, max_length=counting.max_length or length_needed(query.limit))
     dated = read_baskets(files, reading, items, kind, output)
+    switch_threads_often()
     with working("Testing") as report:
         found = evaluation.evaluate(
             dated,

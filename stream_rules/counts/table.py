@@ -65,9 +65,9 @@ class Table:
 
     def take(self, rows: Array) -> "Table":
         """The rows at these indices, or where this mask is true."""
-        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows
-        weights = self.weights[rows] if len(self.weights) else NO_WEIGHTS
-        return Table(self.items.take(rows, axis=0), self.counts[rows], weights)
+        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.intp, copy=False)
+        weights = self.weights.take(rows) if len(self.weights) else NO_WEIGHTS
+        return Table(self.items.take(rows, axis=0), self.counts.take(rows), weights)
 
     def without(self, rows: Array) -> "Table":
         return self.take(np.delete(np.arange(len(self)), rows)) if len(rows) else self
@@ -119,7 +119,7 @@ def dictionary_order(itemsets: Array) -> Array:
     """The order that sorts rows of item codes: a counting sort per column, last column first."""
     order = group_by_item(np.ascontiguousarray(itemsets[:, -1]), 1)[1]
     for column in reversed(range(itemsets.shape[1] - 1)):
-        order = order[group_by_item(itemsets[:, column][order], 1)[1]]
+        order = order.take(group_by_item(itemsets[:, column].take(order), 1)[1])
     return order
 
 

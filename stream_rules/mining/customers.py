@@ -86,10 +86,10 @@ def _gains(baskets: CustomerBaskets, signs: Array, thresholds: Thresholds) -> li
     tables = []
     for length, flat in enumerate(found, 2):
         rows = flat.reshape(-1, length + 1)
-        rows = rows[dictionary_order(rows[:, :length])]
+        rows = rows.take(dictionary_order(rows[:, :length]), axis=0)
         firsts = np.flatnonzero(opens_run(*rows.T[:length]))
         gains = np.add.reduceat(rows[:, length], firsts, dtype=np.int32)
-        itemsets = np.ascontiguousarray(rows[firsts, :length])
+        itemsets = np.ascontiguousarray(rows.take(firsts, axis=0)[:, :length])
         tables.append(Table(itemsets, gains, NO_WEIGHTS).take(gains != 0))
     return tables
 

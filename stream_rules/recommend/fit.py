@@ -58,6 +58,8 @@ def draw_cases(
     counts = _count(dated.take(slice(split)), options)
     anonymous, personal = Cases(personal=False), Cases(personal=True)
     ranker = Ranker(counts, ids, DEFAULTS)
+    asked_items = np.unique(dated.baskets.items[dated.baskets.offsets[split] :]).astype(np.int64)
+    ranker.prepare(asked_items[counts.item_counts[asked_items] > 0])
     random, max_size = np.random.default_rng(0), counts.thresholds.max_size
     for first, end in pairwise(np.linspace(split, total, _TRENDS + 1, dtype=int).tolist()):
         newest = dated.baskets.take(np.arange(first - latest_total(first), first))

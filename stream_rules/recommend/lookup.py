@@ -61,6 +61,10 @@ class Lookup:
         self._ranker.warm(older._ranker)
         _ = self._catalog.item_map.sources, self._catalog.category_members
 
+    def prepare(self, items: Sequence[str]) -> None:
+        """As `Ranker.prepare`, for items that will be asked with."""
+        self._ranker.prepare(np.array([*self._sold(items)], np.int64))
+
     def recommend(self, query: CartQuery, own: Baskets | None = None) -> Answer:
         """Pins, then the cart's rules or else its categories', with best sellers if `fill`.
 

@@ -64,7 +64,11 @@ class Ranker:
         """
         total = min(older._lookups, _MOST_PREPARED)
         best = _highest(self._counts.item_counts, total)[:total] if total else NO_ITEMS
-        prepare_neighbours(self._box, best)
+        self.prepare(best)
+
+    def prepare(self, items: Array) -> None:
+        """Find these int64 items' neighbours while other threads run. None of them may use this."""
+        prepare_neighbours(self._box, items)
         self._find_neighbours([])
 
     def with_rules(self, codes: Iterable[int], most: int) -> list[int]:

@@ -1,4 +1,5 @@
 import random
+import threading
 from collections import Counter
 from dataclasses import replace
 
@@ -199,6 +200,16 @@ def test_a_shop_without_associations_is_not_told_that_rules_help():
     draw = random.Random(0)
     baskets = [draw.sample([f"i{number}" for number in range(40)], 3) for _ in range(1000)]
     assert "cannot be told apart" in evaluate(dated(baskets)).advice[0]
+
+
+def test_a_backtest_that_is_stopped_leaves_no_thread_behind():
+    def stop(done, total):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(dated(themed_baskets(2, 600, 40, 4)), progress=stop)
+    assert not [one for one in threading.enumerate() if one.name.startswith("side")]
 
 
 def test_the_sample_follows_the_seed_and_progress_reaches_its_total():

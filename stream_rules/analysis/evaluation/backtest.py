@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 
@@ -21,11 +23,11 @@ from stream_rules.analysis.evaluation.model import ASKS, Comparison, Evaluation,
 from stream_rules.analysis.evaluation.replay import Replay
 from stream_rules.analysis.queries import MIN_CASES, BacktestQuery
 from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.threads import one_ahead, side_thread
 from stream_rules.base.times import DAY, are_untimed, format_time
-from stream_rules.engine.generation import Generation
 from stream_rules.mining.thresholds import DEFAULT_MAX_LENGTH, MiningOptions
 from stream_rules.recommend.score import SHORTLIST
-from stream_rules.recommend.weights import DEFAULTS
+from stream_rules.recommend.weights import Fit
 from stream_rules.window.spec import WindowSpec
 
 MAX_TEST_BASKETS = 25_000  # each is replayed, so this and the cases bound the time
@@ -76,8 +78,11 @@ def evaluate(
     window.check_times(dated.times)
     options = options or MiningOptions(max_length=length_needed(query.limit))
     blocks = _in_blocks(cases, test, query.blocks)
-    backtest = _Backtest(dated, test.start, blocks, window, options, query.limit, progress)
-    results, sentences = backtest.run(timed)
+    with side_thread() as beside:
+        backtest = _Backtest(
+            dated, test.start, blocks, window, options, query.limit, progress, beside
+        )
+        results, sentences = backtest.run(timed)
     since = f"from {format_time(dated.times[test.start])[:10]}" if timed else "in file order"
     summary = (
         f"Hid one item in each of {len(cases):,} of the last {len(test):,} baskets ({since}), "
@@ -133,6 +138,10 @@ class _Lists:
 
 
 class _Backtest:
+    """Lookups keep the GIL and counting does not, so both go on at once. While this thread asks
+    one block's cases, a second counts for the next, and `beside` fits and tests other windows.
+    """
+
     def __init__(
         self,
         dated: DatedBaskets,
@@ -142,21 +151,34 @@ class _Backtest:
         options: MiningOptions,
         limit: int,
         progress: _Progress,
+        beside: Executor,
     ) -> None:
         self._dated, self._split, self._blocks = dated, split, blocks
         self._window, self._options, self._limit, self._progress = window, options, limit, progress
         self._cases = [case for cases in blocks.values() for case in cases]
-        self._done = self._steps = 0
-        self.fit = DEFAULTS  # made once, before the test period
+        self._beside, self._done, self._steps = beside, 0, 0
+        self._fitted = beside.submit(Replay(dated, window, options).fit_before, split)
         self.returning = 0  # the cases whose customer has an earlier basket in the window
+
+    @property
+    def fit(self) -> Fit:
+        """Made once, before the test period."""
+        return self._fitted.result()
 
     def run(self, timed: bool) -> tuple[list[Result], list[str]]:
         current, others = str(self._window), list(self._other_windows(timed))
         self._steps = 1 + len(self._blocks) + len(others) * len(self._window_blocks)
         self._progress(0, self._steps)
-        methods, stale, own_window = self._forward()
+        by_window = {str(window): _Lists() for window in others}
+        steps = chain(*map(self._test_window, others, by_window.values()))
+        waiting = [self._beside.submit(next, steps) for _ in others for _ in self._window_blocks]
+        with side_thread() as counting:
+            methods, stale, own_window = self._forward(counting)
+        for step in waiting:
+            step.result()
+            self._step()
         refreshes: dict[Refresh, Outcomes] = {"none": stale, "blocks": methods[FILLED]}
-        windows = {current: own_window} | {str(one): self._with_window(one) for one in others}
+        windows = {current: own_window} | {name: one.scored() for name, one in by_window.items()}
 
         results: list[Result] = []
         for method, scores in methods.items():
@@ -169,20 +191,19 @@ class _Backtest:
         sentences += advice.on_refresh(refreshes) + advice.on_windows(windows, current)
         return results, sentences
 
-    def _forward(self) -> tuple[dict[str, Outcomes], Outcomes, Outcomes]:
+    def _forward(self, counting: Executor) -> tuple[dict[str, Outcomes], Outcomes, Outcomes]:
         """Each method's outcomes; then fill's with no refresh, and in `_window_blocks` alone."""
-        replay = Replay(self._dated, self._window, self._options)
-        first = replay.before(self._split)
-        self.fit, sorted_rows = first.fit("bought"), self._sorted_sample(first)
-        answers = Answers(first, self._limit)
+        asked = self._blocks | {self._split: self._cases}
+        coming = one_ahead(counting, self._answers(self._window, asked))
+        answers = next(coming)
+        sorted_rows = self._sorted_sample(answers)
         stale = _Lists().add(answers, FILLED, self._cases)
-        del first
         self._step()
         methods = {name: _Lists() for name in (*ANONYMOUS_METHODS, *PERSONAL_METHODS)}
         own_window = _Lists()
         for start, cases in self._blocks.items():
             if start > self._split:
-                answers = Answers(replay.before(start).with_fit(self.fit), self._limit)
+                answers = next(coming)
             few = [case for case in cases if case.row in sorted_rows]
             for method, lists in methods.items():
                 lists.add(answers, method, few if method in SORTED_METHODS else cases)
@@ -192,12 +213,20 @@ class _Backtest:
         shown = methods if self.returning else ANONYMOUS_METHODS
         return {name: methods[name].scored() for name in shown}, stale.scored(), own_window.scored()
 
-    def _with_window(self, window: WindowSpec) -> Outcomes:
-        replay, lists = Replay(self._dated, window, self._options), _Lists()
-        for start, cases in self._window_blocks.items():
-            lists.add(Answers(replay.before(start).with_fit(self.fit), self._limit), FILLED, cases)
-            self._step()
-        return lists.scored()
+    def _test_window(self, window: WindowSpec, lists: _Lists) -> Iterator[None]:
+        """It takes a step for each block."""
+        coming = self._answers(window, self._window_blocks)
+        for cases in self._window_blocks.values():
+            lists.add(next(coming), FILLED, cases)
+            yield
+
+    def _answers(self, window: WindowSpec, blocks: _Blocks) -> Iterator[Answers]:
+        """From the baskets before each block, and prepared for its cases."""
+        replay = Replay(self._dated, window, self._options)
+        for start in sorted(blocks):
+            answers = Answers(replay.before(start).with_fit(self.fit), self._limit)
+            answers.prepare(blocks[start])
+            yield answers
 
     def _step(self) -> None:
         self._done += 1
@@ -229,13 +258,10 @@ class _Backtest:
         if self._window.first(times, int(times[-1])):
             yield WindowSpec()
 
-    def _sorted_sample(self, generation: Generation) -> set[int]:
+    def _sorted_sample(self, answers: Answers) -> set[int]:
         """The rows of as many cases as the sorted methods can afford, spread evenly in time."""
-        vocabulary, total = generation.vocabulary, len(self._cases)
-        paired = generation.counts_of("bought").level(2).table.items.ravel()
-        partners = np.bincount(paired, minlength=len(vocabulary) + 1)  # an unsold item's code is -1
         asked = [item for case in self._cases for ask in ASKS for item in case.asked(ask)]
-        pairs = max(int(partners[vocabulary.find(asked)].sum()), 1)
+        total, pairs = len(self._cases), max(answers.pairs_with(asked), 1)
         size = min(total, max(MIN_SORTED_CASES, total * MAX_SORTED_PAIRS // pairs))
         return {self._cases[number * total // size].row for number in range(size)}
 

@@ -39,6 +39,17 @@ class Answers:
         self._sales, self._ids = generation.counts["bought"].item_counts, generation.vocabulary.ids
         self._lists: dict[tuple[Any, ...], list[str]] = {}
 
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Do the part of these cases' lookups that lets other threads run meanwhile."""
+        self._generation.lookup("bought").prepare([*{item for one in cases for item in one.cart}])
+
+    def pairs_with(self, items: list[str]) -> int:
+        """How many frequent pairs these items are in, added up item by item."""
+        vocabulary = self._generation.vocabulary
+        codes = vocabulary.find(items)  # -1 for one that has not sold
+        paired = self._generation.counts["bought"].level(2).table.items.ravel()
+        return int(np.bincount(paired, minlength=len(vocabulary) + 1)[codes].sum())
+
     def knows(self, case: Case) -> bool:
         """Whether the window holds an earlier basket of the case's customer."""
         return self._own(case) is not None

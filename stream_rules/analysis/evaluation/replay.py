@@ -12,6 +12,7 @@ from stream_rules.engine.generation import Generation
 from stream_rules.events.batch import EventBatch
 from stream_rules.events.model import EventType
 from stream_rules.mining.thresholds import MiningOptions
+from stream_rules.recommend.weights import Fit
 from stream_rules.window.spec import WindowSpec
 
 
@@ -24,10 +25,19 @@ class Replay:
 
     def before(self, end: int) -> Generation:
         """As served when the baskets before `end` had arrived. `end` never goes back."""
+        return Generation.counted(end, self._engine, self._catalog, self._add_until(end))
+
+    def fit_before(self, end: int) -> Fit:
+        """The weights of `before(end)`, for which the window need not be counted."""
+        self._add_until(end)
+        return self._engine.by_kind["bought"].fitter.lazily()()
+
+    def _add_until(self, end: int) -> int:
+        """Returns the time that it then is."""
         now = int(self._dated.times[end - 1])
         self._engine.add(self._orders(np.arange(self._arrived, end)), now)
         self._arrived = end
-        return Generation.counted(end, self._engine, self._catalog, now)
+        return now
 
     def _orders(self, rows: Array) -> EventBatch:
         baskets, times = self._dated.baskets.take(rows), self._dated.times[rows]
