@@ -43,10 +43,18 @@ class CustomerBaskets:
             self.customers[rows], self.times[rows], self.orders[rows], self.baskets.take(rows)
         )
 
-    def sorted(self) -> "CustomerBaskets":
+    def order(self) -> Array:
         """By customer, each one's oldest first."""
-        order = np.lexsort((self.orders, self.times, self.customers))
-        return self if (order[1:] > order[:-1]).all() else self.take(order)
+        order = self.customers.argsort(kind="stable")
+        customers, times = self.customers[order], self.times[order]
+        # Baskets mostly come in order of time, so few customers' need the slower sort.
+        is_unsure = (customers[1:] == customers[:-1]) & (times[1:] <= times[:-1])
+        unsure = distinct(customers[1:][is_unsure])
+        firsts = customers.searchsorted(unsure)
+        places = spans(firsts, customers.searchsorted(unsure, "right") - firsts)
+        rows = order[places]
+        order[places] = rows[np.lexsort((self.orders[rows], times[places], customers[places]))]
+        return order
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,15 @@ class HistoryChanges:
     @cached_property
     def customers(self) -> Array:
         return distinct(np.concatenate([self.leaving_customers, self.entering.customers]))
+
+
+@dataclass(frozen=True)
+class EditedHistories:
+    """The whole histories of the customers whose baskets change, sorted."""
+
+    before: CustomerBaskets
+    merged: CustomerBaskets  # with those that enter
+    signs: Array  # int8 by merged basket: 1 if it enters, -1 if it leaves and 0 if it stays
 
 
 class _Pool:
@@ -190,27 +207,31 @@ class Histories:
         )
 
     def updated(self, changes: HistoryChanges) -> "Histories":
-        if changes.replaces_all:
-            return Histories()._replacing(_NONE, CustomerBaskets.empty(), changes.entering.sorted())
-        if not len(customers := changes.customers):
-            return self
-        old = self.baskets_of(customers)
-        staying = old.take(~np.isin(old.orders, changes.leaving_orders))
-        new = CustomerBaskets.joined([staying, changes.entering]).sorted()
-        return self._replacing(customers, old, new)
+        older = Histories() if changes.replaces_all else self
+        return older.with_edited(older.edited_by(changes)) if len(changes.customers) else older
 
-    def _replacing(
-        self, customers: Array, old: CustomerBaskets, new: CustomerBaskets
-    ) -> "Histories":
-        """With the sorted `new` in place of `old`, which are all the baskets of `customers`."""
+    def edited_by(self, changes: HistoryChanges) -> EditedHistories:
+        before = self.baskets_of(changes.customers)
+        merged = CustomerBaskets.joined([before, changes.entering]) if before else changes.entering
+        signs = np.ones(len(merged), np.int8)
+        signs[: len(before)] = np.where(np.isin(before.orders, changes.leaving_orders), -1, 0)
+        order = merged.order()
+        if not (order[1:] > order[:-1]).all():
+            merged, signs = merged.take(order), signs[order]
+        return EditedHistories(before, merged, signs)
+
+    def with_edited(self, edited: EditedHistories) -> "Histories":
+        """`edited` is from this value's `edited_by`."""
+        old, stays = edited.before, edited.signs >= 0
+        new = edited.merged if stays.all() else edited.merged.take(stays)
         item_total = max(self._item_totals.shape[1], int(new.baskets.items.max(initial=-1)) + 1)
-        totals = np.pad(self._item_totals, ((0, 0), (0, item_total - self._item_totals.shape[1])))
+        totals = np.zeros((4, item_total), np.int32)
+        totals[:, : self._item_totals.shape[1]] = self._item_totals
         for side, sign in ((old, -1), (new, 1)):
             _add_item_totals(side.customers, side.baskets.offsets, side.baskets.items, sign, totals)
 
-        places, is_held = self._find(customers)
         sizes = self._sizes.copy()
-        sizes[places[is_held]] = 0
+        sizes[self._customers.searchsorted(old.customers[opens_run(old.customers)])] = 0
         rest = Histories(
             self._customers, self._firsts.copy(), sizes, self._pool, totals, self.baskets - len(old)
         )

@@ -42,9 +42,10 @@ class CustomerTracker:
         stays = move.after.sizes > 0
         entering = self._enter(move.keys[stays], move.after.take(stays))
         edits = HistoryChanges(counted_only(entering, counts.thresholds), *leaving)
-        histories = counts.histories.updated(edits)
+        edited = counts.histories.edited_by(edits)
+        histories = counts.histories.with_edited(edited) if edited.merged else counts.histories
         if repeat_minimums(before) == repeat_minimums(counts.thresholds):
-            tables = repeat_changes(counts.repeats, counts.histories, edits, counts.thresholds)
+            tables = repeat_changes(counts.repeats, edited, counts.thresholds)
             repeats = tuple(map(Level.updated, counts.repeats, tables))
         else:
             repeats = count_repeats(histories, counts.thresholds)

@@ -98,9 +98,8 @@ class Rerun:
         customers = distinct(np.concatenate(self._changed_customers))
         leaving = older.baskets_of(customers)
         changes = HistoryChanges(histories.baskets_of(customers), leaving.customers, leaving.orders)
-        return tuple(
-            map(Level.updated, repeats, repeat_changes(repeats, older, changes, thresholds))
-        )
+        tables = repeat_changes(repeats, older.edited_by(changes), thresholds)
+        return tuple(map(Level.updated, repeats, tables))
 
     def catch_up(self) -> None:
         for _ in range(len(self._moves)):

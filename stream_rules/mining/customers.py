@@ -9,7 +9,12 @@ from stream_rules.base.baskets import DatedBaskets
 from stream_rules.base.instructions import int64
 from stream_rules.base.jit import bare_kernel, kernel
 from stream_rules.counts.counts import Counts, Level
-from stream_rules.counts.histories import CustomerBaskets, Histories, HistoryChanges
+from stream_rules.counts.histories import (
+    CustomerBaskets,
+    EditedHistories,
+    Histories,
+    HistoryChanges,
+)
 from stream_rules.counts.repeats import repeat_value
 from stream_rules.counts.table import NO_WEIGHTS, Table, dictionary_order
 from stream_rules.counts.thresholds import Thresholds
@@ -61,15 +66,10 @@ def count_repeats(histories: Histories, thresholds: Thresholds) -> Repeats:
 
 
 def repeat_changes(
-    repeats: Repeats, histories: Histories, changes: HistoryChanges, thresholds: Thresholds
+    repeats: Repeats, edited: EditedHistories, thresholds: Thresholds
 ) -> tuple[Table, ...]:
-    """The new values, of the pairs and of the triples, once `histories` have these changes."""
-    held = histories.baskets_of(changes.customers)
-    baskets = CustomerBaskets.joined([held, changes.entering])
-    signs = np.ones(len(baskets), np.int8)
-    signs[: len(held)] = np.where(np.isin(held.orders, changes.leaving_orders), -1, 0)
-    order = np.argsort(baskets.customers, kind="stable")
-    return tuple(map(_new_values, repeats, _gains(baskets.take(order), signs[order], thresholds)))
+    """The new values, of the pairs and of the triples."""
+    return tuple(map(_new_values, repeats, _gains(edited.merged, edited.signs, thresholds)))
 
 
 def _new_values(level: Level, gains: Table) -> Table:
