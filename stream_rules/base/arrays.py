@@ -23,7 +23,7 @@ def offsets_of(sizes: Array) -> Array:
 def spans(starts: Array, sizes: Array) -> Array:
     """The ranges `start:start + size`, joined."""
     offsets = offsets_of(sizes)
-    indices = np.repeat(starts - offsets[:-1], sizes)
+    indices = (starts - offsets[:-1]).repeat(sizes)
     indices += np.arange(offsets[-1])
     return indices
 
@@ -37,7 +37,7 @@ def chunks(offsets: Array) -> Iterator[tuple[slice, slice]]:
 
 def owners_of(sizes: Array) -> Array:
     """For each element of rows with these sizes, the number of its row."""
-    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return np.arange(len(sizes), dtype=np.int32).repeat(sizes)
 
 
 def opens_run(*columns: Array) -> Array:
@@ -47,6 +47,12 @@ def opens_run(*columns: Array) -> Array:
     for column in columns:
         opens[1:] |= column[1:] != column[:-1]
     return opens
+
+
+def runs_of(values: Array) -> tuple[Array, Array]:
+    """Where each run of equal values starts, and its length."""
+    opens = opens_run(values)
+    return opens.nonzero()[0], np.bincount(opens.cumsum())[1:]
 
 
 def distinct(values: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -48,7 +48,8 @@ class Baskets:
 
     @cached_property
     def sizes(self) -> Array:
-        return np.diff(self.offsets)
+        sizes: Array = self.offsets[1:] - self.offsets[:-1]
+        return sizes
 
     def take(self, rows: Array) -> "Baskets":
         """The baskets at these numbers, or where this mask is true."""
@@ -89,6 +90,7 @@ class Move:
     after: Baskets
 
     @classmethod
+    @cache
     def nothing(cls) -> "Move":
         return cls(np.empty(0, np.int32), Baskets.blank(0), Baskets.blank(0))
 

@@ -40,18 +40,22 @@ def latest_changes(older: Array, newer: Array) -> Table:
     """The rows that turn one generation's `latest_counts` into another's."""
     total = max(len(older), len(newer))
     newer = padded(newer, total)
-    items = np.flatnonzero(padded(older, total) != newer).astype(np.int32)
+    items = (padded(older, total) != newer).nonzero()[0].astype(np.int32)
     return Table(items[:, None], newer[items].astype(np.int32), NO_WEIGHTS)
 
 
 def item_totals(baskets: Baskets, item_total: int) -> tuple[Array, Array]:
     """Each item's count, and its mass: the sum of (size - 1)/size over its baskets."""
     counts, masses = np.zeros(item_total, np.int64), np.zeros(item_total, np.int64)
+    add_to_item_totals(baskets, 1, counts, masses)
+    return counts, masses
+
+
+def add_to_item_totals(baskets: Baskets, sign: int, counts: Array, masses: Array) -> None:
     for rows, lines in chunks(baskets.offsets):
         items, sizes = baskets.items[lines].astype(np.intp), baskets.sizes[rows]
-        np.add.at(counts, items, 1)
-        np.add.at(masses, items, np.repeat(UNIT - basket_weights(sizes), sizes))
-    return counts, masses
+        np.add.at(counts, items, sign)
+        np.add.at(masses, items, (sign * (UNIT - basket_weights(sizes))).repeat(sizes))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from stream_rules.base.arrays import Array, distinct, lazy_zeros, offsets_of, opens_run, spans
+from stream_rules.base.arrays import (
+    Array,
+    distinct,
+    lazy_zeros,
+    offsets_of,
+    opens_run,
+    runs_of,
+    spans,
+)
 from stream_rules.base.baskets import Baskets
 from stream_rules.base.jit import kernel
 
@@ -239,12 +247,8 @@ class Histories:
             rest = rest._packed(len(new), len(new.baskets.items))
             first = rest._pool.append(new)
             assert first is not None
-        starts = np.flatnonzero(opens_run(new.customers))
-        added, firsts, sizes = (
-            new.customers[starts],
-            first + starts,
-            np.diff(starts, append=len(new)),
-        )
+        starts, sizes = runs_of(new.customers)
+        added, firsts = new.customers[starts], first + starts
         places, is_held = rest._find(added)
         rest._firsts[places[is_held]], rest._sizes[places[is_held]] = (
             firsts[is_held],

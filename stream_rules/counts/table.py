@@ -65,7 +65,7 @@ class Table:
 
     def take(self, rows: Array) -> "Table":
         """The rows at these indices, or where this mask is true."""
-        rows = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.intp, copy=False)
+        rows = rows.nonzero()[0] if rows.dtype == np.bool_ else rows.astype(np.intp, copy=False)
         weights = self.weights.take(rows) if len(self.weights) else NO_WEIGHTS
         return Table(self.items.take(rows, axis=0), self.counts.take(rows), weights)
 

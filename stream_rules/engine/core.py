@@ -69,7 +69,8 @@ class Engine:
         renamed = {item: name for item, name in batch.names().items() if known(item) != name}
         self.names.update(renamed)
         self._renamed.update(renamed)
-        wanted = np.any([counted.window.sift(batch) for counted in self.by_kind.values()], axis=0)
+        bought, viewed = (counted.window.sift(batch) for counted in self.by_kind.values())
+        wanted = bought | viewed
         if not wanted.all():
             batch = batch.take(np.flatnonzero(wanted))
         item_codes = self._encode(batch.item_ids)
@@ -82,8 +83,9 @@ class Engine:
 
     def tick(self, now: int) -> None:
         """Bring the counts up to the windows."""
-        self.add(_NO_EVENTS, now)  # baskets ahead of the clock move the old edge as time passes
         for counted in self.by_kind.values():
+            # Baskets ahead of the clock move the old edge as time passes.
+            counted.slide(_NO_EVENTS, _NO_EVENTS.items, now)
             counted.count()
 
     def settle(self) -> None:

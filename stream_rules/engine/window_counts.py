@@ -158,7 +158,7 @@ class WindowCounts:
     def slide(self, batch: EventBatch, item_codes: Array, now: int) -> None:
         """Move the window. The counts follow at the next `count`."""
         move = self.window.slide(batch, item_codes, now)
-        if self._uncounted is not None:
+        if move and self._uncounted is not None:
             self._uncounted = self._uncounted.then(move)
             if not self._tracker.is_worth_moving(self._uncounted):
                 self._uncounted = None

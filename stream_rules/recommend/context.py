@@ -13,7 +13,7 @@ from stream_rules.base.arrays import Array
 from stream_rules.base.jit import bare_kernel
 from stream_rules.counts.counts import UNIT, Counts
 from stream_rules.counts.index import Index
-from stream_rules.recommend.weights import COLUMNS, Fit, as_matrix
+from stream_rules.recommend.weights import COLUMNS, Fit
 
 ALONE = UNIT // 100  # what any basket adds to an item's sales, so that single items have some
 
@@ -105,7 +105,7 @@ def context_of(counts: Counts, fit: Fit, withheld: Array, variants: Array) -> Co
     return Context(
         tuple(level.index for level in levels),
         totals,
-        np.stack([as_matrix(fit.weights(personal=personal)) for personal in (False, True)]),
+        fit.matrices,
         _plain(counts.item_counts, np.int64),
         _plain(counts.item_masses, np.int64),
         _plain(counts.latest_counts, np.int64),

@@ -1,6 +1,7 @@
 """The score's named weights, and their defaults. docs/ranking.md has the formula."""
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
@@ -59,7 +60,7 @@ WEIGHTS = {
 Weights = Mapping[str, float]
 
 
-class Fit(msgspec.Struct, frozen=True):
+class Fit(msgspec.Struct, frozen=True, dict=True):
     """A shop's weights where they are not the defaults, and what they were fitted on."""
 
     anonymous: dict[str, float] = {}
@@ -70,6 +71,11 @@ class Fit(msgspec.Struct, frozen=True):
     def weights(self, *, personal: bool) -> dict[str, float]:
         own = self.personal if personal else self.anonymous
         return {name: own.get(name, value) for name, value in defaults(personal=personal).items()}
+
+    @cached_property
+    def matrices(self) -> Array:
+        """`as_matrix` of the anonymous weights, and of the personal ones."""
+        return np.stack([as_matrix(self.weights(personal=personal)) for personal in (False, True)])
 
     def describe(self) -> dict[str, Any]:
         """What `status` and `evaluate` show."""

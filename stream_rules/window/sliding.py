@@ -87,7 +87,7 @@ class Window:
 
     def slide(self, batch: EventBatch, item_codes: Array, now: int) -> Move:
         """Fold in the batch's events of this kind, and move the old edge."""
-        move = self._add(batch, item_codes)
+        move = self._add(batch, item_codes) if len(batch) else Move.nothing()
         first = self.spec.first(self._timeline.times, now)
         if first == self._timeline.first:
             return move

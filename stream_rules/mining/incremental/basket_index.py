@@ -10,7 +10,7 @@ from stream_rules.base.arrays import (
     Array,
     lazy_zeros,
     offsets_of,
-    opens_run,
+    runs_of,
     spans,
     with_room,
 )
@@ -84,7 +84,7 @@ class BasketIndex:
         old_slots = self._slot_of[move.keys]
         self._weights[old_slots[move.before.sizes > 0]] = 0
 
-        entering = np.flatnonzero(move.after.sizes)
+        entering = move.after.sizes.nonzero()[0]
         sizes = move.after.sizes[entering]
         slots = np.arange(self._slots, self._slots + len(entering), dtype=np.int32)
         self._slots += len(entering)
@@ -93,7 +93,7 @@ class BasketIndex:
         gained = self._flip(move.after, self._slot_of[move.keys])
         self.digest = (self.digest + gained - self._flip(move.before, old_slots)) % 2**64
         if len(entering):
-            self._append(move.after.items, np.repeat(slots, sizes))
+            self._append(move.after.items, slots.repeat(sizes))
 
     def cost(self, itemsets: Array) -> int:
         """Roughly how many steps `count` would take."""
@@ -130,9 +130,9 @@ class BasketIndex:
         )
 
     def _append(self, items: Array, slots: Array) -> None:
-        order = np.argsort(items, kind="stable")
-        firsts = np.flatnonzero(opens_run(items[order]))
-        added, items = np.diff(firsts, append=len(items)), items[order[firsts]]
+        order = items.argsort(kind="stable")
+        firsts, added = runs_of(items[order])
+        items = items[order[firsts]]
         needed = self._sizes[items] + added
         tight = needed > self._room[items]
         if tight.any():

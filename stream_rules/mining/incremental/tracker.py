@@ -15,7 +15,7 @@ from stream_rules.counts.counts import (
     CountChanges,
     Counts,
     Level,
-    item_totals,
+    add_to_item_totals,
     latest_changes,
     pairs_in,
 )
@@ -50,10 +50,10 @@ class Tracker:
     def is_worth_moving(self, move: Move) -> bool:
         """False where mining the window again is the cheaper way."""
         move = move_without_bulk(move, self.counts.thresholds.max_size)
-        moved = sum(pairs_in(np.bincount(one.sizes)) for one in (move.before, move.after))
-        held = pairs_in(self.counts.size_counts)
-        return moved <= min(
-            self._bounds.pairs, max(self._bounds.few_pairs, held // _MOVED_PAIR_COST)
+        moved = sum(int(one.sizes @ (one.sizes - 1)) for one in (move.before, move.after)) // 2
+        return moved <= self._bounds.pairs and (
+            moved <= self._bounds.few_pairs
+            or moved <= pairs_in(self.counts.size_counts) // _MOVED_PAIR_COST
         )
 
     def move(self, move: Move, item_total: int) -> CountChanges:
@@ -65,11 +65,9 @@ class Tracker:
         sizes = padded(old.size_counts, int(move.after.sizes.max(initial=0)) + 1)
         items = distinct(np.concatenate([move.before.items, move.after.items]))
         for baskets, sign in ((move.after, 1), (move.before, -1)):
-            local = Baskets(baskets.offsets, np.searchsorted(items, baskets.items))
-            count_changes, mass_changes = item_totals(local, len(items))
-            counts[items] += sign * count_changes
-            masses[items] += sign * mass_changes
-            np.add.at(sizes, baskets.sizes[baskets.sizes > 0], sign)
+            if len(baskets.items):
+                add_to_item_totals(baskets, sign, counts, masses)
+                np.add.at(sizes, baskets.sizes[baskets.sizes > 0], sign)
 
         if pairs_in(sizes) > thresholds.once:
             thresholds = replace(thresholds, once=0)
@@ -123,7 +121,7 @@ class Tracker:
             counts = np.where(old_counts > 0, old_counts + gains, 0)
             weights = old_weights + delta.weight_changes() if length == 2 else old_weights.copy()
 
-            rows = np.flatnonzero((old_counts == 0) & (gains > 0))
+            rows = ((old_counts == 0) & (gains > 0)).nonzero()[0]
             candidates = delta.itemsets.take(rows, axis=0)
             if length > 2:
                 steps += self.index.cost(candidates)
