@@ -1,6 +1,7 @@
 """A new engine adopts the stored counts just where they are those of its own baskets."""
 
 import logging
+from concurrent.futures import Future
 from random import Random
 from types import SimpleNamespace
 
@@ -186,6 +187,18 @@ def test_items_are_numbered_anew_once_most_are_unused(shop, lead, monkeypatch):
     assert [lead(window="1").adopted, lead(window="1").adopted] == [False, True]
     monkeypatch.setattr(maintenance, "_FEW_ITEMS", 2)
     assert not lead(window="1").adopted
+
+
+def test_unused_items_are_dropped_though_each_round_has_new_tasks(shop, lead, monkeypatch):
+    monkeypatch.setattr(maintenance, "ROUND", 0)
+    monkeypatch.setattr(maintenance, "_FEW_ITEMS", 2)
+    store(shop, ORDERS)
+    leader = lead(window="1", keep="10d")
+    leader.maintenance._job.result()
+    monkeypatch.setattr(leader.maintenance, "_background", lambda work: Future())  # a busy process
+    store(shop, [{"items": [item]} for item in "stuvwxyz"])
+    leader.step()
+    assert leader.wants_new_term
 
 
 @pytest.mark.parametrize(("sold", "is_worth_it"), [(10, True), (1000, False)])

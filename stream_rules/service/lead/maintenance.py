@@ -92,6 +92,8 @@ class Maintenance:
             self._items_at_start = max(
                 len(self._engine.vocabulary), _few_items(self._engine.counts)
             )
+        if self.wants_fresh_engine:
+            return  # it waits for the tasks, and under steady orders each round has new ones
         self._tasks += self._next_tasks
         self._next_tasks = []
         self._plan_trim(events_position, now)
