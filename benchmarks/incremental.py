@@ -4,7 +4,10 @@ import argparse
 import multiprocessing
 import resource
 import statistics
+import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
 
 import fim
 
@@ -17,6 +20,7 @@ from stream_rules.service.warm_up import warm_up
 from stream_rules.window.spec import WindowSpec
 
 MOVED, UPDATES, BLOCK = 100, 200, 100_000
+PARTS = ["peer", "scale", "customers"]
 NOW = 2 * orders.FIRST_TIME
 
 
@@ -52,6 +56,42 @@ def run(total, with_peer):
     return figures
 
 
+def with_customers(total):
+    """CPU seconds and bytes for a window of five orders to a customer."""
+    warm_up()
+    moved = MOVED * UPDATES
+    customers = orders.customer_numbers(total + moved)
+    codes = orders.with_repeats(orders.item_codes(total + moved), customers)
+
+    def batch(start, size):
+        names = list(map(str, customers[start : start + size].tolist()))
+        return replace(orders.as_batch(codes[start : start + size], start), customers=names)
+
+    def cpu(work, *arguments):
+        return timed(lambda: work(*arguments), collect=False, clock=time.process_time)[0]
+
+    engine, before = Engine(WindowSpec.parse(total), MiningOptions(), ItemMap()), _reset_peak()
+    loading = sum(cpu(engine.add, batch(at, min(BLOCK, total)), NOW) for at in range(0, total, BLOCK))
+    loading += cpu(lambda: (engine.tick(NOW), engine.settle(), engine.take_changes()))
+    updates = [cpu(_update, engine, batch(at, MOVED)) for at in range(total, total + moved, MOVED)]
+    counted = engine.by_kind["bought"]
+    rerun = cpu(counted.rerun_now)
+    assert counted.counts.baskets == total and not counted.audit_faults
+    memory = _memory("VmHWM") - before
+    return {"load": loading, "update": statistics.mean(updates), "rerun": rerun, "memory": memory}
+
+
+def _reset_peak():
+    """Returns the memory in use now."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return _memory("VmRSS")
+
+
+def _memory(field):
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
+
+
 def _update(engine, batch):
     engine.add(batch, NOW)
     engine.tick(NOW)
@@ -76,18 +116,19 @@ def _peer(window, counts, vocabulary):
     return seconds
 
 
-def _in_new_process(*arguments):
+def _in_new_process(work, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(run, *arguments).result()
+        return pool.submit(work, *arguments).result()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--part", choices=["peer", "scale"], action="append")
+    parser.add_argument("--part", choices=PARTS, action="append")
     arguments = parser.parse_args()
-    total, parts = BLOCK if arguments.quick else 10**6, arguments.part or ["peer", "scale"]
-    small = _in_new_process(total, "peer" in parts)
+    total, parts = BLOCK if arguments.quick else 10**6, arguments.part or PARTS
+    if parts != ["customers"]:
+        small = _in_new_process(run, total, "peer" in parts)
     if "peer" in parts:
         row = {
             "Window": f"{total:,}; {small['thresholds']}",
@@ -99,23 +140,32 @@ def main():
         }
         print_table("100 baskets in and 100 out", [row])
     if "scale" in parts:
-        large = _in_new_process(10 * total, False)
-        rows = [
-            {
-                "Work": work,
-                f"{total:,}": f"{small[key] / scale:.2f} {unit}",
-                f"{10 * total:,}": f"{large[key] / scale:.2f} {unit}",
-                "Growth": f"{large[key] / small[key]:.1f}x",
-                "At most": limit,
-            }
-            for work, key, scale, unit, limit in (
-                ("Fold and count", "load", 1, "s", "12x"),
-                ("Rerun", "rerun", 1, "s", "12x"),
-                ("Peak memory", "memory", 1e9, "GB", "12x"),
-                ("Update", "update", 1e-3, "ms", "10x"),
-            )
-        ]
-        print_table("The engine at ten times the size", rows)
+        large = _in_new_process(run, 10 * total, False)
+        _print_growth("The engine at ten times the size", total, small, large)
+    if "customers" in parts:
+        sizes = total // 10, total
+        figures = [_in_new_process(with_customers, size) for size in sizes]
+        title = "Ten times the customers and their orders, in CPU time and the engine's own memory"
+        _print_growth(title, sizes[0], *figures)
+
+
+def _print_growth(title, total, small, large):
+    rows = [
+        {
+            "Work": work,
+            f"{total:,} orders": f"{small[key] / scale:.2f} {unit}",
+            f"{10 * total:,}": f"{large[key] / scale:.2f} {unit}",
+            "Growth": f"{large[key] / small[key]:.1f}x",
+            "At most": limit,
+        }
+        for work, key, scale, unit, limit in (
+            ("Fold and count", "load", 1, "s", "12x"),
+            ("Rerun", "rerun", 1, "s", "12x"),
+            ("Peak memory", "memory", 1e9, "GB", "12x"),
+            ("Update", "update", 1e-3, "ms", "10x"),
+        )
+    ]
+    print_table(title, rows)
 
 
 if __name__ == "__main__":

@@ -108,6 +108,23 @@ class Trial:
             if self.server.cpu_seconds() - before < 0.12:
                 return
 
+    def costs(self):
+        """CPU seconds and bytes of the work that every shop adds to. Call it after a start."""
+        spent = {"Start, until calm": self.server.cpu_seconds()}
+        with closing(Connection(self.server)) as http:
+            for work, run in {
+                "An order and a lookup in each": lambda: self._memory_in_use(self.names),
+                "Listing the shops, 20 times": lambda: [http.ask("/v1/shops") for _ in range(20)],
+                "Scraping the metrics, 20 times": lambda: [
+                    self.server.http.get("/metrics").raise_for_status() for _ in range(20)
+                ],
+                "Idling for 10 s": lambda: time.sleep(10),
+            }.items():
+                spent[work] = timed(run, clock=self.server.cpu_seconds)[0]
+        return {f"{work}, CPU s": seconds for work, seconds in spent.items()} | {
+            "Peak memory, MB": self.server.memory() / 1e6
+        }
+
     def flood(self, bodies):
         """The first shop is sent its orders as fast as it takes them, until they all show."""
         path = f"/shops/{self.names[0]}/v1/events"
@@ -221,14 +238,34 @@ def idle(trials, seconds, figure):
         trial.figures[figure] = f"{(trial.server.cpu_seconds() - spent) / seconds:.1%}"
 
 
+def scale(kind, shops):
+    costs = {}
+    for total in (shops // 10, shops):
+        with ExitStack() as stack:
+            trial = Trial(stack, kind, total)
+            trial.fill_and_start()
+            costs[f"{total} shops"] = trial.costs()
+    few, many = costs.values()
+    rows = [
+        {"": name}
+        | {size: f"{figures[name]:.2f}" for size, figures in costs.items()}
+        | {"Growth (at most 12x)": f"{many[name] / max(few[name], 0.01):.1f}x"}
+        for name in few
+    ]
+    print_table(f"Ten times the shops: {kind}", rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--shops", type=int)
     parser.add_argument("--store", choices=["Redis", "File"])
+    parser.add_argument("--scale", action="store_true", help="compare with a tenth of the shops")
     asked = parser.parse_args()
     shops, imported, idle_seconds = (20, 50_000, 3) if asked.quick else (500, 1_000_000, 60)
     shops = asked.shops or shops
+    if asked.scale:
+        return scale(asked.store or "Redis", max(shops, 10 * DISTINCT))
     codes = orders.item_codes(imported)
     bodies = [
         b"\n".join(orders.as_messages(codes[at : at + BATCH], ORDERS + at))
