@@ -24,6 +24,12 @@ _LOCAL_SETTINGS = {
     "distributed.worker.http.routes": [],
     # Most of a worker's memory is for the task at hand, so results go to disk early.
     "distributed.worker.memory.target": 0.15,
+    # Without a dashboard nobody reads the profiles, and a tick only notices a blocked event loop.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    # Dask's default has glibc hand back every freed array, and a third of the time goes to paging.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 64 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 16 << 20,
 }
 _ONE_THREAD = {"NUMBA_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 

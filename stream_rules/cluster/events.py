@@ -95,5 +95,6 @@ def _split(events: Events, total: int, earlier_total: int = 1) -> list[Events]:
     # Unlike Python's and polars' hashes, a CRC is the same on every machine and version.
     hashes = np.fromiter(map(zlib.crc32, map(str.encode, batch.ids)), np.uint32, len(batch))
     parts = hashes // earlier_total % total
-    masks = (parts == part for part in range(total))
-    return [Events(batch.only(mask), events.origins.only(mask)) for mask in masks]
+    order = np.argsort(parts.astype(np.min_scalar_type(total)), kind="stable")
+    rows = np.split(order, np.cumsum(np.bincount(parts, minlength=total))[:-1])
+    return list(map(Events, batch.split(rows), map(events.origins.only, rows)))

@@ -15,7 +15,7 @@ from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.cluster import events, reading
 from stream_rules.cluster.connection import connected
 from stream_rules.cluster.search import count_buckets
-from stream_rules.cluster.tasks import Progress, Task, Tasks
+from stream_rules.cluster.tasks import Progress, Task, Tasks, task_total
 from stream_rules.counts.counts import Counts
 from stream_rules.events.model import Kind
 from stream_rules.mining.bulk import describe_bulk
@@ -74,7 +74,7 @@ def _fold_files(
     tasks.wait("Reading", reports)
     report = tasks.merged(reading.Report.joined, reports).result()
     ids = pl.Series(list(report.names), dtype=pl.String).sort()
-    total = max(tasks.threads, -(-report.lines // tasks.lines))
+    total = task_total(report.lines, tasks.lines, tasks.threads)
     slices = 1 + report.lines // total // events.SLICE_LINES
     kind: Kind = "bought" if report.has_orders else "viewed"
     plan = tasks.shared(events.Buckets(total, slices, kind, ids, options.same_orders))

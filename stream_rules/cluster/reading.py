@@ -9,6 +9,7 @@ import numpy as np
 
 from stream_rules.base.errors import BadInput
 from stream_rules.cluster.events import SLICE_LINES, Events
+from stream_rules.cluster.tasks import task_total
 from stream_rules.events.batch import EventBatch
 from stream_rules.events.model import Rejection, causes_of
 from stream_rules.sources.files.finding import local_files
@@ -99,10 +100,10 @@ def list_files(paths: Sequence[Path]) -> list[File]:
     return list(map(File.at, local_files(paths)))
 
 
-def grouped(files: list[File], at_least: int, most_bytes: int) -> list[dict[int, File]]:
+def grouped(files: list[File], at_once: int, most_bytes: int) -> list[dict[int, File]]:
     """Runs of files of about equal size on disk, by number, one for each reading task."""
     ends = np.cumsum([file.size + 1 for file in files])
-    total = max(at_least, -(-int(ends[-1]) // most_bytes))
+    total = task_total(int(ends[-1]), most_bytes, at_once)
     groups: dict[int, dict[int, File]] = {}
     for number, file in enumerate(files):
         middle = int(ends[number]) - file.size // 2 - 1

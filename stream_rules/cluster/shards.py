@@ -15,6 +15,7 @@ import numpy as np
 
 from stream_rules.base.arrays import Array, offsets_of, opens_run, owners_of, spans
 from stream_rules.base.baskets import Baskets
+from stream_rules.cluster.tasks import task_total
 from stream_rules.counts.counts import basket_weights
 from stream_rules.counts.table import Table, dictionary_order, group_by_item
 from stream_rules.counts.thresholds import Thresholds
@@ -79,12 +80,12 @@ def head_size(ranks: int, max_length: int | None) -> int:
     return ranks
 
 
-def plan_shards(needed: Array, first: int, at_least: int, most_lines: int) -> list[range]:
+def plan_shards(needed: Array, first: int, at_once: int, most_lines: int) -> list[range]:
     """The ranks from `first` as shards that need about equally many lines."""
     ends = np.cumsum(needed[first:])
     if not ends.any():
         return []
-    total = max(at_least, -(-int(ends[-1]) // most_lines))
+    total = task_total(int(ends[-1]), most_lines, at_once)
     stops = np.searchsorted(ends, np.linspace(0, ends[-1], total + 1)[1:-1], "right")
     bounds = sorted({first, *(first + stops).tolist(), len(needed)})
     return list(map(range, bounds, bounds[1:]))

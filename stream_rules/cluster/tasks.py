@@ -27,6 +27,11 @@ def _size_of_arrays(holder: object) -> int:
 sizeof.register((Baskets, Table), _size_of_arrays)
 
 
+def task_total(work: int, most: int, at_once: int) -> int:
+    """How many equal tasks of at most so much work: a multiple of `at_once`, so that none idles."""
+    return at_once * max(1, -(-work // (most * at_once)))
+
+
 class Tasks:
     """A result lives while its task is referred to. Dask works a lost one out again."""
 

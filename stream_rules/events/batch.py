@@ -143,11 +143,16 @@ class EventBatch:
 
     def only(self, mask: Array) -> "EventBatch":
         """The events where `mask` is true, with the same list of items."""
-        return self if mask.all() else self._rows(np.flatnonzero(mask))
+        return self if mask.all() else self.split([np.flatnonzero(mask)])[0]
+
+    def split(self, parts: Sequence[Array]) -> list["EventBatch"]:
+        """The events at each part's indices, with the same list of items."""
+        offsets = offsets_of(self.sizes)
+        return [self._rows(rows, offsets) for rows in parts]
 
     def take(self, rows: Array) -> "EventBatch":
         """The events at these indices, with only the items that they use."""
-        batch = self._rows(rows)
+        (batch,) = self.split([rows])
         used = distinct(batch.items)
         return replace(
             batch,
@@ -156,8 +161,8 @@ class EventBatch:
             item_names=_picked(self.item_names, used),
         )
 
-    def _rows(self, rows: Array) -> "EventBatch":
-        lines = spans(offsets_of(self.sizes)[rows], self.sizes[rows])
+    def _rows(self, rows: Array, offsets: Array) -> "EventBatch":
+        lines = spans(offsets[rows], self.sizes[rows])
         picked = {
             name: _picked(column, lines if name in _LINE_COLUMNS else rows)
             for name, column in vars(self).items()

@@ -7,7 +7,7 @@ from stream_rules.base.baskets import Baskets
 from stream_rules.cluster import shards
 from stream_rules.cluster.connection import connected
 from stream_rules.cluster.search import count_buckets
-from stream_rules.cluster.tasks import Tasks
+from stream_rules.cluster.tasks import Tasks, task_total
 from stream_rules.mining.full.apriori import count_itemsets
 from stream_rules.mining.thresholds import Budget, MiningOptions
 from tests import naive
@@ -89,6 +89,11 @@ def test_the_head_is_as_large_as_its_itemsets_allow():
 
 
 def test_an_item_that_needs_more_lines_than_a_shard_holds_is_alone_in_its_shard():
-    cut = shards.plan_shards(np.array([99, 5, 5, 40, 5, 5, 5]), first=1, at_least=1, most_lines=15)
+    cut = shards.plan_shards(np.array([99, 5, 5, 40, 5, 5, 5]), first=1, at_once=1, most_lines=15)
     assert [rank for shard in cut for rank in shard] == [1, 2, 3, 4, 5, 6]
     assert range(3, 4) in cut
+
+
+@pytest.mark.parametrize(("work", "total"), [(0, 2), (60, 2), (61, 4), (80, 4), (121, 6)])
+def test_tasks_come_in_whole_rounds_so_that_no_thread_idles(work, total):
+    assert task_total(work, most=30, at_once=2) == total

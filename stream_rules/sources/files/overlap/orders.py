@@ -44,8 +44,9 @@ class Origins:
         columns = zip(*(vars(piece).values() for piece in pieces), strict=True)
         return cls(*map(np.concatenate, columns))
 
-    def only(self, mask: Array) -> "Origins":
-        return Origins(*(column[mask] for column in vars(self).values()))
+    def only(self, rows: Array) -> "Origins":
+        """Those at these indices, or where this mask is true."""
+        return Origins(*(column[rows] for column in vars(self).values()))
 
 
 def orders_of(batch: EventBatch, wanted: Array) -> pl.DataFrame:
