@@ -1,6 +1,7 @@
 """One spelling for each currency, which signs may stand for which, and their minor units."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from stream_rules.events import names
@@ -41,7 +42,7 @@ def currency_code(value: object) -> str:
     text = "" if value is None else str(value).strip()[:MAX_ID_LENGTH]
     if text in names.BLANKS:
         return ""
-    text = text.upper().removesuffix(".")
+    text = unicodedata.normalize("NFKC", text).upper().removesuffix(".")
     return _CODE_OF.get(text, text)
 
 

@@ -40,7 +40,8 @@ from stream_rules.events.model import (
     pseudonym,
 )
 from stream_rules.events.redaction import redacted
-from stream_rules.events.rows import has_other_names, in_own_names
+from stream_rules.events.roles import has_other_names
+from stream_rules.events.rows import in_own_names
 from stream_rules.events.times import event_time
 
 

@@ -100,20 +100,21 @@ UNIT_PRICE = _in_any_unit(
 ANY_TOTAL = _in_any_unit(
     *_words("totalprice totalamount totalsales subtotal total amount betrag montant importe")
 )
+ANY_TOTAL.remove("totalmoney")  # Square's has the tax in it
 LINE_TOTAL = _in_any_unit(
     *_words("netsales netamount linetotal lineamount linetotalprice rowtotal itemtotal"),
     *_words("extendedprice salesvalue salesamount itemrevenue gesamtpreis sales revenue"),
 )
 LINE_TOTAL += ANY_TOTAL  # these may be the whole order's
 DISCOUNT_AMOUNT = _in_any_unit(*_words("linediscount lineitemdiscount discountamount rabattbetrag"))
-DISCOUNT_AMOUNT += _in_any_unit("discount")[1:]
+DISCOUNT_AMOUNT += [*_in_any_unit("discount")[1:], "totaldiscountmoney"]
 DISCOUNT_PERCENT = _spelled("discount", ("percent", "percentage", "pct"))
 DISCOUNT = [*DISCOUNT_AMOUNT, *DISCOUNT_PERCENT]
 DISCOUNT += _words("discountrate discount disc rabatt remise descuento")
 _IN_MINOR_UNITS = re.compile(r"(?i)((?<!per)cents|pence|minor([ _]?units?)?|cent_?amount)[)\]]?$")
 # Stripe's and Square's names for minor units, under which others write decimals.
-_MINOR_IF_WHOLE = re.compile(r"(\b|_)unit_amount$|(price|total|discount|sales)_money(\W+amount)?$")
-_DECIMALS = re.compile(r"\.(\d\d|[1-9])|,\d\d?$")
+_MINOR_IF_WHOLE = re.compile(r"(?i)unit_amount$|(price|total|discount|sales)_money(\W+amount)?$")
+_DECIMALS = re.compile(r"[.,](\d\d|[1-9]|\d{4,})$")
 TIME = [
     *_spelled(
         "order invoice transaction purchase sale sales receipt bill event created",

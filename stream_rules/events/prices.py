@@ -63,7 +63,7 @@ def amount_in(field: str, value: Any, currency: Any) -> tuple[Any, Any]:
     if type(value) is str:
         currency = currency or currency_in(value)
     elif type(value) not in (int, float, Decimal):
-        return None, currency
+        return value if field == "price" else None, currency  # ours is rejected
     if names.is_in_minor_units(field, (value,)):
         value = read_amount(value) / minor_units(currency)
     return (None if value != value else value), currency

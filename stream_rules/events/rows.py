@@ -4,11 +4,9 @@ They are read as a file's columns are, so that they give the same baskets from e
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from math import isnan
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -22,96 +20,46 @@ from stream_rules.events.prices import (
     read_amount,
     read_amounts,
 )
+from stream_rules.events.roles import DETAILS, Roles, roles_of
 
 Record = dict[str, Any]
-# Each role's fields, best first. "other" has those that are not the event model's.
-Roles = dict[str, list[str]]
-# A line of an order that `is_foreign` is read as a table's row. In others, our own names win.
-Level = Literal["record", "line", "own line"]
 
-_OWN_LINE: dict[str, Sequence[str]] = {
-    "item": ["id", *(name for name in names.ITEM if name not in names.LIST)],
-    "name": ["name", *names.NAME],
-    "quantity": ["quantity", *names.QUANTITY],
-    "status": sorted(names.STATUS - {"type"}),
-    "price": ["price", *names.UNIT_PRICE],
-    "amount": names.LINE_TOTAL,
-    "currency": names.CURRENCY,
-}
-_LINE = _OWN_LINE | {
-    "item": [*names.ITEM[: names.ITEM.index("itemid")], *_OWN_LINE["item"]],
-    "name": names.NAME,
-    "quantity": names.QUANTITY,
-    "price": names.UNIT_PRICE,
-    "discount": names.DISCOUNT_AMOUNT,
-    "percent": names.DISCOUNT_PERCENT,
-}
-_RECORD = (
-    _LINE
-    | {
-        "order": names.ORDER,
-        "time": [name for name in names.TIME if name != "day"],  # which may be "Monday"
-        "lines": sorted(names.LINES, key=lambda name: (name != "items", name)),
-        "item": _OWN_LINE["item"][1:],
-        "name": names.PRODUCT_NAME,
-        "amount": [name for name in names.LINE_TOTAL if name not in names.ANY_TOTAL],
-        "customer": names.CUSTOMER,
-        "visitor": names.VISITOR,
-    }
-)
-_USUAL_NAMES = {"record": _RECORD, "line": _LINE, "own line": _OWN_LINE}
-_DETAILS = ("customer", "visitor", "currency")
-_OWN_LINE_NAMES = {"id", "name", "quantity", "price"}
-_OWN_NAMES = {"time", "items", "item", *_DETAILS}
 _MONEY = ("price", "amount", "discount")
 _NUMBERS = {int, float, type(None)}
-_MOST_CACHED = 2_000  # characters of field names
 # By role, the texts that say that a row is no sale.
 _NO_SALE = {
     "status": re.compile(names.NO_SALE),
     "flag": re.compile(names.TICK),
-    "amount": re.compile(names.NEGATIVE),
+    **dict.fromkeys(("amount", "total"), re.compile(names.NEGATIVE)),
 }
 _VOID_ROW = _NO_SALE | dict.fromkeys(("item", "name"), re.compile(names.VOID_MARK))
 # Those that also take back an earlier sale. A payment that failed may be tried again.
 _CANCELLED = {"status": re.compile(names.UNDONE + "(?<!failed)"), "flag": _NO_SALE["flag"]}
+_CLOCK = re.compile(r"\d\d:\d\d")
 _ROUNDING = 0.011  # of one unit's price
-
-
-def has_other_names(fields: tuple[str, ...], of_lines: Iterable[tuple[str, ...]]) -> bool:
-    """Whether `in_own_names` may read more than the model does from fields with these names."""
-    return "other" in _roles(fields, "record") or any(
-        "other" in _roles(each, "own line") for each in of_lines
-    )
-
-
-def is_foreign(keys: Collection[str]) -> bool:
-    """Whether orders with these `names.key`s have their id or time under another name."""
-    others = {"id": names.ORDER, "time": names.TIME}
-    return any(own not in keys and any(map(keys.__contains__, others[own])) for own in others)
 
 
 def in_own_names(record: Record) -> Record:
     """The record, with what the event model would drop moved to the model's own fields."""
-    roles = _roles(tuple(record), "record")
-    event, order = dict(record), _value(record, roles, "order")
+    roles = roles_of(tuple(record), "record")
+    event, order = dict(record), _id(record, roles, "order")
     is_order = record.get("type", "order") == "order"
-    if record.get("time") is None and "time" in roles:
-        event["time"] = _value(record, roles, "time")
+    if "time" in roles:
+        event["time"] = _time(record, roles)
     if not isinstance(order, str | int):
         order = None
-    elif record.get("id") is None:
-        event["id"] = order
+    else:
+        event |= {"order_id": None, "id": order if record.get("id") is None else record["id"]}
     if is_order:
-        details = {role: record[roles[role][0]] for role in _DETAILS if role in roles}
+        details = {role: record[roles[role][0]] for role in DETAILS if role in roles}
         event |= {role: each for role, each in details.items() if _is_detail(role, each)}
-    item = _value(record, roles, "item") if is_order and order is not None else None
-    item = record.get("item") if item is None else item
-    if (lines := _lines_of(record, roles)) is not None:
-        level: Level = "line" if "foreign" in roles else "own line"
-        event["items"], currency = _own_lines(lines, level, event.get("currency"), is_order)
-        if level == "line" and "discount" in roles and is_order:
-            _share_discount(event["items"], _amount(record, roles, "discount", currency)[0])
+    item = _id(record, roles, "item") if is_order and order is not None else None
+    item, currency = record.get("item") if item is None else item, event.get("currency")
+    if field := _field_of_lines(record, roles):
+        lines, is_foreign = record[field], "foreign" in roles or field != "items"
+        event["items"], currency = _own_lines(lines, is_foreign, currency, is_order)
+        if is_foreign and "discount" in roles and is_order:
+            _share_discount(_amount(record, roles, "discount", currency)[0], lines, event["items"])
         if is_order and _matches(_VOID_ROW, record, roles):
             event = _as_no_sale(event, _matches(_CANCELLED, record, roles))
     elif record.get("items") is None and item is not None:
@@ -119,35 +67,42 @@ def in_own_names(record: Record) -> Record:
             event["id"] = order  # a row's own `id` numbers the row
         if isinstance(item, str | int):
             is_void = is_order and _matches(_VOID_ROW, record, roles)
-            event["item"], currency = _own_line(record, roles, item, event.get("currency"), is_void)
+            event["item"], currency = _own_line(record, roles, item, currency, is_void)
         else:
-            (event["item"],), currency = _own_lines(
-                [item], "own line", event.get("currency"), False
-            )
-    else:
-        return event
+            (event["item"],), currency = _own_lines([item], False, currency, is_order)
     return event | {"currency": currency} if currency else event
 
 
-def _lines_of(record: Record, roles: Roles) -> list[Any] | None:
-    """An `id` with `line_items` is a platform's order, of which more must be read than here."""
-    fields = (at for at in roles.get("lines", ()) if at != "line_items" or "id" not in record)
-    lists = (record[field] for field in fields if isinstance(record[field], list | tuple))
-    lines = next(lists, None)
-    return lines if lines is None or len(lines) <= MAX_BASKET_LINES else None
+def _time(record: Record, roles: Roles) -> Any:
+    """The time of day may have a field of its own."""
+    clock, own = _value(record, roles, "clock"), record.get("time")
+    if not (isinstance(clock, str) and _CLOCK.match(clock)):
+        return _value(record, roles, "time") if own is None else own
+    date = next((record[at] for at in roles["time"] if at not in roles["clock"]), clock)
+    return f"{date} {clock}" if isinstance(date, str) and ":" not in date else date
+
+
+def _field_of_lines(record: Record, roles: Roles) -> str | None:
+    """A number with `line_items` is a platform's order, of which more must be read than here."""
+    for field in roles.get("lines", ()):
+        is_platform = field == "line_items" and str(record.get("id")).isdigit()
+        if isinstance(record[field], list | tuple) and not is_platform:
+            return field if len(record[field]) <= MAX_BASKET_LINES else None
+    return None
 
 
 def _own_lines(
-    lines: list[Any], level: Level, currency: Any, is_order: bool
+    lines: list[Any], is_foreign: bool, currency: Any, is_order: bool
 ) -> tuple[list[Any], Any]:
     """With their currency, if the order names none. Lines in several have no prices."""
-    own, currencies, voids = [], set(), _VOID_ROW if level == "line" else _NO_SALE
+    own, currencies = [], set()
     for line in lines:
         if isinstance(line, dict):
-            roles = _roles(tuple(line), level)
-            is_plain = level == "own line" and "other" not in roles and _is_plain(line)
-            if not is_plain and (item := _value(line, roles, "item")) is not None:
-                is_void = is_order and _matches(voids, line, roles)
+            is_row = is_foreign or "id" not in line
+            roles = roles_of(tuple(line), "line" if is_row else "own line")
+            is_plain = not is_row and "other" not in roles and _is_plain(line)
+            if not is_plain and (item := _id(line, roles, "item")) is not None:
+                is_void = is_order and _matches(_VOID_ROW if is_row else _NO_SALE, line, roles)
                 line, named = _own_line(line, roles, item, currency, is_void)
                 currencies.add(named)
         own.append(line)
@@ -183,6 +138,16 @@ def _value(record: Record, roles: Roles, role: str) -> Any:
         if record[field] not in (None, ""):
             return record[field]
     return None
+
+
+def _id(record: Record, roles: Roles, role: str) -> Any:
+    """Under a table's name, an id may be padded, or be written as 1001.0 by a data frame."""
+    value = _value(record, roles, role)
+    if value is record.get("id") or value is record.get("item"):
+        return value
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return value.strip() if type(value) is str else value
 
 
 def _amount(record: Record, roles: Roles, role: str, currency: Any) -> tuple[Any, Any]:
@@ -229,40 +194,15 @@ def _unit_price(money: Record, percent: object, quantity: object) -> object:
     return price
 
 
-def _share_discount(lines: list[Any], discount: object) -> None:
-    if discount and all(isinstance(line, dict) for line in lines):
+def _share_discount(discount: object, given: list[Any], lines: list[Any]) -> None:
+    """An order's, unless its lines as they were `given` say themselves what was taken off."""
+    if not (discount and all(isinstance(line, dict) for line in lines)):
+        return
+    roles = (roles_of(tuple(line), "line") for line in given)
+    if all(each.keys().isdisjoint(("amount", "discount", "percent")) for each in roles):
         prices = read_amounts([line.get("price") for line in lines])
         units = read_amounts([line.get("quantity", 1) for line in lines]).clip(0)
         off = {"order_discount": read_amounts([discount])}
         paid = discounted(prices, units, np.zeros(len(lines), int), off)
         for line, price in zip(lines, paid.tolist(), strict=True):
             line["price"] = None if isnan(price) else price
-
-
-def _roles(fields: tuple[Any, ...], level: Level) -> Roles:
-    try:
-        is_short = len("".join(fields)) <= _MOST_CACHED
-    except TypeError:  # a key of a Python dict is no text, for which the event is rejected
-        return {}
-    return (_find_roles if is_short else _find_roles.__wrapped__)(fields, level)
-
-
-@lru_cache(maxsize=256)
-def _find_roles(fields: tuple[str, ...], level: Level) -> Roles:
-    by_key = {names.key(field): field for field in fields if len(field) < 100}
-    by_key |= {field: field for field in fields if field in by_key}  # `id` beats `_id`
-    found = {
-        role: [by_key[name] for name in usual if name in by_key]
-        for role, usual in _USUAL_NAMES[level].items()
-    }
-    if level != "own line" and not found["quantity"]:
-        found["quantity"] = [by_key[key] for key in by_key if names.OTHER_QUANTITY.match(key)]
-    found["flag"] = [field for key, field in by_key.items() if names.NO_SALE_FLAG.fullmatch(key)]
-    if level == "record":
-        found["foreign"] = found["order"] + found["time"] if is_foreign(by_key) else []
-        if not by_key.keys().isdisjoint(names.OUTLET):
-            cashiers = names.CASHIER
-            found["customer"] = [at for at in found["customer"] if names.key(at) not in cashiers]
-    own = _OWN_NAMES if level == "record" else _OWN_LINE_NAMES
-    found["other"] = [field for each in found.values() for field in each if field not in own]
-    return {role: each for role, each in found.items() if each}

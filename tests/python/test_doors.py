@@ -38,6 +38,7 @@ IN_ANY_ORDER = [
     ({"items": ["tea"], "customer": 0}, ({"tea": (1, None)}, "", False)),
     ({"items": [TEA | {"price": 4.5}], "currency": "€"}, ({"tea": (2, 9)}, "EUR", False)),
     ({"items": [TEA | {"price": 4.5, "currency": "eur"}]}, ({"tea": (2, 9)}, "EUR", False)),
+    ({"items": [TEA | {"price": 4.5}], "currency": "\uff25UR"}, ({"tea": (2, 9)}, "EUR", False)),
     ({"items": [TEA | {"price": "4,50 €"}]}, ({"tea": (2, 9)}, "EUR", False)),
     (
         {"items": [TEA | {"price": "€4"}, MUG | {"price": "£3"}]},
@@ -68,6 +69,10 @@ IN_ANY_ORDER = [
         )
     ),
 ]
+SQUARE = {"catalog_object_id": "tea", "quantity": "2"} | {
+    f"{name}_money": {"amount": cents, "currency": "USD"}
+    for name, cents in {"base_price": 450, "total_discount": 100, "total": 864}.items()
+}
 NUMBERED = {"items": [{"id": 501, "product_id": 7, "qty": 2}]}
 CASES = [([known | fields], basket) for known in (OWN, FOREIGN) for fields, basket in IN_ANY_ORDER]
 CASES += [
@@ -85,7 +90,35 @@ CASES += [
         [FOREIGN | {"discount_amount": 5, "items": [TEA | {"price": 3}, MUG | {"price": 4}]}],
         ({"tea": (2, 3), "mug": (1, 2)}, "", False),
     ),
+    (
+        [FOREIGN | {"discount_amount": 2, "items": [TEA | {"price": 5, "discount_amount": 2}]}],
+        ({"tea": (2, 8)}, "", False),
+    ),
     ([FOREIGN | {"sku": "tea", "qty": 2, "price_cents": 450}], ({"tea": (2, 9)}, "", False)),
+    (
+        [{"order_id": 1, "date": TIME[:10], "time": "10:00:00", "sku": 7.0, "qty": 2}],
+        ({"7": (2, None)}, "", False),
+    ),
+    (
+        [FOREIGN | {"items": [TEA, MUG]}, *[FOREIGN | {"items": [TEA]}] * 2],
+        ({"tea": (2, None), "mug": (1, None)}, "", False),
+    ),
+    (
+        [{"_id": 1, "createdAt": TIME, "orderItems": [{"_id": "x", "product": "tea", "qty": 2}]}]
+        * 2,
+        ({"tea": (2, None)}, "", False),
+    ),
+    (
+        [
+            {"id": "a", "created_at": TIME, "state": "COMPLETED", "line_items": [SQUARE]},
+            {"id": "b", "created_at": TIME, "state": "CANCELED", "line_items": [SQUARE]},
+        ],
+        ({"tea": (2, 8)}, "USD", False),
+    ),
+    (
+        [FOREIGN | {"items": [TEA], "total": 5}, FOREIGN | {"items": [MUG], "total": -5}],
+        ({"tea": (2, None)}, "", False),
+    ),
     (
         [OWN | {"items": [TEA]}, {"type": "refund", "id": 1, "items": [{"sku": "tea", "qty": 1}]}],
         ({"tea": (1, None)}, "", False),
@@ -142,7 +175,8 @@ def test_in_a_file_and_in_kafka(events, basket, tmp_path):
 def test_in_python_and_over_http(door, connect, service):
     shop = Recommender() if door == "recommender" else connect()
     events = [
-        event | {name: f"{at:03}" for name in ("id", "order_id") if name in event}
+        event
+        | {name: f"{at:03}-{event[name]}" for name in event.keys() & {"id", "_id", "order_id"}}
         for at, (case, _) in enumerate(CASES)
         for event in case
     ]

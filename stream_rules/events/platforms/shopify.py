@@ -172,6 +172,7 @@ def redaction_in(body: bytes) -> tuple[list[str], list[str]]:
 def recognises(payload: Json) -> bool:
     # A shop's own table of orders may have `order_id` and `line_items` too, as a fulfilment has.
     is_own = "order_id" in payload and payload.keys().isdisjoint(_FULFILMENT_FIELDS)
+    is_own |= not str(payload.get("id") or 0).isdigit()  # as Square's are
     return (
         (payload.keys() >= {"id", "line_items", "created_at"} and not is_own)
         or "refund_line_items" in payload

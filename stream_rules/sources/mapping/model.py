@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
+from unicodedata import normalize
 
 from stream_rules.events.names import is_in_minor_units
 
@@ -117,4 +118,7 @@ def _spellings(value: str | int | float | bool) -> str:
     if isinstance(value, bool):
         return _FLAGS[value]
     literal = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", str(value).strip())
-    return literal + r"(?:[.,]0+)?" * isinstance(value, int)
+    if isinstance(value, int):
+        return literal + r"(?:[.,]0+)?"
+    # An accent may be a character of its own.
+    return "|".join(dict.fromkeys([literal, normalize("NFC", literal), normalize("NFD", literal)]))

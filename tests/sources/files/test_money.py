@@ -180,13 +180,13 @@ def test_an_order_s_lines_may_spell_one_currency_in_two_ways(read):
     [
         ("price_cents", {}),
         ("Price (cents)", {}),
-        ("unit_amount", {}),
+        ("UNIT_AMOUNT", {}),
         ("base_price_money.amount", {}),
         ("paid_in_cents", {"price_column": "paid_in_cents"}),
     ],
 )
 def test_a_price_in_minor_units(read, title, options):
-    rows = [(1, "a", 450, "eur"), (2, "b", 450, "JPY"), (2, "c", 90, ""), (3, "d", 4500, "KWD")]
+    rows = [(1, "a", 450, "eur"), (2, "b", 450, "JPY"), (2, "c", 90, ""), (3, "d", "4.500", "KWD")]
     reading = read(table(f"order_id,sku,{title},currency", rows), **options)
     assert prices_of(reading) == [4.5, 450, 90, 4.5]
     assert "in minor units" in reading.summary

@@ -1,7 +1,7 @@
 """Follow a table of order lines through Debezium's own connector, on PostgreSQL and Kafka.
 
 After inserts, updates, deletes and crashes, the service's counts must equal those of `mine` on the
-table. One connector runs for each form that Debezium's messages take.
+table, and its customers and money the table's. One connector runs for each form of message.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from random import Random
 
 import httpx
+import polars as pl
 import psycopg
 from kafka import KafkaConsumer, TopicPartition
 
@@ -32,6 +33,8 @@ order = "order_id"
 time = "ordered_on"
 item = "sku"
 quantity = "quantity"
+customer = "customer"
+price = "price"
 
 [no_sale]
 status = "void"
@@ -57,7 +60,8 @@ FORMS = {
 }
 TABLE = """CREATE TABLE lines (
     id serial PRIMARY KEY, order_id integer NOT NULL, sku text NOT NULL,
-    quantity numeric(8, 2) NOT NULL, status text, ordered_on date NOT NULL)"""
+    quantity numeric(8, 2) NOT NULL, status text, ordered_on date NOT NULL,
+    customer integer, price numeric(8, 2) NOT NULL DEFAULT 4.25)"""
 SKUS = ["tea", "mug", "jam", "bread", "café", "spoon", "honey", "oats"]
 
 
@@ -139,9 +143,10 @@ def change(database, random, total, orders):
     """So many statements, with several in a transaction."""
     some_line = "(SELECT id FROM lines ORDER BY md5(id || %(salt)s) LIMIT 1)"
     date = "DATE '2026-03-01' + %(order)s::integer %% 28"
+    customer = "%(order)s::integer %% 50"
     insert = (
-        "INSERT INTO lines (order_id, sku, quantity, ordered_on) "
-        f"VALUES (%(order)s, %(sku)s, 1.5, {date})"
+        "INSERT INTO lines (order_id, sku, quantity, ordered_on, customer) "
+        f"VALUES (%(order)s, %(sku)s, 1.5, {date}, {customer})"
     )
     statements = [
         *[insert] * 12,
@@ -150,7 +155,9 @@ def change(database, random, total, orders):
         f"UPDATE lines SET quantity = %(quantity)s WHERE id = {some_line}",
         f"UPDATE lines SET status = 'void' WHERE id = {some_line}",
         "UPDATE lines SET status = NULL WHERE id = (SELECT min(id) FROM lines WHERE status > '')",
-        f"UPDATE lines SET order_id = %(order)s, ordered_on = {date} WHERE id = {some_line}",
+        f"UPDATE lines SET price = price + 0.1 WHERE id = {some_line}",
+        f"UPDATE lines SET order_id = %(order)s, ordered_on = {date}, customer = {customer} "
+        f"WHERE id = {some_line}",
         f"UPDATE lines SET id = DEFAULT WHERE id = {some_line}",
         "UPDATE lines SET sku = %(sku)s WHERE id = (SELECT max(id) FROM lines)",
     ]
@@ -228,10 +235,17 @@ def run(folder, stack, total, seed, record):
         mined = stream_rules.mine(folder / "table.csv", min_count=1, max_length=3)
         expected = {frozenset(each.items): each.count for each in mined}
         assert expected[frozenset([mark])] == 1
+        ((customers, revenue),) = database.execute(
+            "SELECT count(DISTINCT nullif(customer, 0)), sum(quantity * price)::float FROM lines "
+            "WHERE status IS NULL AND quantity > 0"
+        )
         wait_until(lambda: all(map(is_settled, FORMS, repeat(mark))), 300)
         for form, service in services.items():
             assert counts_of(service) == expected, form
-            assert service.http.get("/v1/status").json()["rejected"] == 0, form
+            status = service.http.get("/v1/status").json()
+            assert (status["rejected"], status["customers"]) == (0, customers), form
+            money = pl.read_parquet(service.http.get("/v1/baskets").content)["money"].sum()
+            assert abs(money - revenue) < 0.01, form
         print(f"{after}: {len(expected):,} itemsets of {len(rows):,} lines agree", flush=True)
         return [[str(order), sku] for order, sku, quantity, _ in rows if quantity]
 

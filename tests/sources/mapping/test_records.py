@@ -74,6 +74,11 @@ def test_a_nested_record_is_the_event_that_it_stands_for():
     assert parsed.batch.to_events() == [{"type": "order", "id": "7", "time": TIME, "items": items}]
 
 
+def test_a_status_matches_however_its_accent_is_written():
+    mapping = NESTED.replace('"void"', '"annul\u00e9"')
+    assert baskets(mapping, sale(1, "tea"), sale(2, "mug", state="annule\u0301")) == ["tea"]
+
+
 def test_statuses_and_flags_leave_out_lines_and_orders():
     parsed, passed_over = fed(
         NESTED,

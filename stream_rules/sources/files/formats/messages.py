@@ -1,7 +1,7 @@
 """JSON files: our own events, lists of items, platforms' payloads, or the rows of a table."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +17,7 @@ from stream_rules.events.messages import split
 from stream_rules.events.model import TYPE_NAMES
 from stream_rules.events.platforms import add_payload, recognise
 from stream_rules.events.prices import amount_in
-from stream_rules.events.rows import is_foreign
+from stream_rules.events.roles import is_foreign
 from stream_rules.sources.files.formats.content import JSON_SUFFIXES, Content
 from stream_rules.sources.files.formats.grid import (
     HEAD_ROWS,
@@ -35,6 +35,8 @@ _OPENING = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{"\]]|\[[\d,\s]+\]\s*$|\[[\d, ]+\
 _OWN_ITEMS = re.compile(rb'"items"\s*:\s*\[')
 _WRAPPERS = ("orders", "order", "events", "baskets", "transactions", "data", "rows", "results")
 _WHOSE = (*names.PERSON, *names.SESSION, *names.VISITOR)
+_ORDER, _ITEM = set(names.ORDER), set(names.ITEM)
+_OCCASION = {*names.ORDER, *names.TIME, *names.OUTLET}  # days and tills may share their numbers
 _DISCOUNTS = set(names.DISCOUNT_AMOUNT)
 _MONEY = {*names.UNIT_PRICE, *names.LINE_TOTAL, *_DISCOUNTS}
 _OF_LINES = {*names.QUANTITY, *names.UNIT_PRICE}  # beside a list, these are the whole order's
@@ -170,14 +172,23 @@ def texts_by_position(messages: Messages, column: str) -> dict[int, str]:
 
 def rows_grid(messages: Messages) -> FrameGrid:
     """Objects as rows. One with a list of objects, an order with its lines, gives a row each."""
-    rows, positions, broken = [], [0], []
+    records: list[tuple[int, list[dict[str, Any]], bool]] = []
+    latest: dict[str, list[dict[str, Any]]] = {}  # each order's rows, in the last record of it
     for position, value in enumerate(messages.values, 1):
         if value:
             record = _decoded(value)
-            for row in _flattened(record) if isinstance(record, dict) else [{}]:
-                rows.append(row)
-                positions.append(position)
-                broken.append(not isinstance(record, dict))
+            own, order = _flattened(record) if isinstance(record, dict) else ([{}], None)
+            if order and (earlier := latest.get(order)):
+                # An order that is written again merges with itself, as events do, and adds nothing.
+                again = set(map(_items_named, own))
+                own += [row for row in earlier if _items_named(row) not in again]
+                earlier.clear()
+            if order:
+                latest[order] = own
+            records.append((position, own, not isinstance(record, dict)))
+    rows = [row for _, own, _ in records for row in own]
+    positions = [0, *(position for position, own, _ in records for _ in own)]
+    broken = [is_broken for _, own, is_broken in records for _ in own]
     header = list(dict.fromkeys(key for row in rows[: 10 * HEAD_ROWS] for key in row)) or [""]
     messages.content.source.check(CELLS, len(rows) * len(header))
     cells = pl.LazyFrame(
@@ -238,25 +249,28 @@ def _decoded(value: bytes) -> object:
         return None
 
 
-def _flattened(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, list) and names.key(key) in names.LINES:
-            rest = {
-                name: cell
-                for name, cell in _with_plain_cells(record).items()
-                if name != key and names.key(name) not in _OF_LINES
-            }
-            if "id" in rest and {*map(names.key, rest)}.isdisjoint(names.ORDER):
-                rest["order id"] = rest.pop("id")
-            # A discount that only the first line had would be taken for the whole order's.
-            given = {name for line in value if isinstance(line, dict) for name in line}
-            rest |= {name: 0 for name in given if names.key(name) in _DISCOUNTS}
-            for line in value:
-                cells = _with_plain_cells(line) if isinstance(line, dict) else {"id": line}
-                own = {_LINE_FIELDS.get(name, name): cell for name, cell in cells.items()}
-                yield rest | own
-            return
-    yield _with_plain_cells(record)
+def _flattened(record: dict[str, Any]) -> tuple[list[dict[str, Any]], str | None]:
+    """Its rows and, if it is a whole order with an id, what a repeat of it would have too."""
+    lists = (key for key in record if isinstance(record[key], list))
+    if (field := next((key for key in lists if names.key(key) in names.LINES), None)) is None:
+        return [_with_plain_cells(record)], None
+    cells = _with_plain_cells(record)
+    keys = {name: names.key(name) for name in cells if name != field}
+    has_order = not _ORDER.isdisjoint(keys.values())
+    renamed = {"state": "order state"} | ({} if has_order else {"id": "order id"})
+    rest = {
+        renamed.get(key, name): cells[name] for name, key in keys.items() if key not in _OF_LINES
+    }
+    order = [cell for name, cell in rest.items() if names.key(name) in _OCCASION]
+    lines = [_with_plain_cells(at) if isinstance(at, dict) else {"id": at} for at in record[field]]
+    # A discount that only the first line had would be taken for the whole order's.
+    rest |= {name: 0 for line in lines for name in line if names.key(name) in _DISCOUNTS}
+    rows = [rest | {_LINE_FIELDS.get(name, name): at[name] for name in at} for at in lines]
+    return rows, str(order) if has_order or "order id" in rest else None
+
+
+def _items_named(row: dict[str, Any]) -> str:
+    return str([cell for name, cell in row.items() if names.key(name) in _ITEM])
 
 
 def _with_plain_cells(record: dict[str, Any]) -> dict[str, Any]:

@@ -124,6 +124,7 @@ class LineQuery:
             fields[role] = layout.texts.get(role, self._cell(column))
             if column in layout.in_minor_units and role in IN_MINOR_UNITS:
                 fields[IN_MINOR_UNITS[role]] = pl.lit("yes")
+                fields[role] = fields[role].str.replace_all(r"\.(\d{3})\b", "${1}")  # thousands
             if unit := names.CURRENCY_IN_TITLE.search(layout.title(column)):
                 fields.setdefault("order_currency", pl.lit(unit[1]))
 
