@@ -24,6 +24,7 @@ from stream_rules.events.model import Rejection
 from stream_rules.events.redaction import batch_without_customers, rejection_without_customer
 from stream_rules.service import clock
 from stream_rules.service.follow.follower import CatalogFollower
+from stream_rules.service.impact.summing import forget_visitors
 from stream_rules.service.monitor.drift_record import DRIFT
 from stream_rules.service.monitor.outbox import OUTBOX
 from stream_rules.store import formats
@@ -64,7 +65,7 @@ class Sweep:
             self._backend.write(recording(found, self._key, self._guarded()))
         # Only now is the log's end final: ingesters refuse whatever else comes for those orders.
         replacements, gone = self._plan_events(erasure)
-        self._erase_reports(erasure)
+        forget_visitors(self._shop, list(erasure.visitors), clock.now())
         self._erase_findings(gone)
         self._erase_custom_lines(gone)
         self._rewrite_rejections(erasure)
@@ -98,12 +99,6 @@ class Sweep:
                 data = formats.encode(EventBlock(block.received, batch))
                 replacements.append(Replacement(EVENTS, cursor.position, cursor, data))
         return replacements, before - after - {""}
-
-    def _erase_reports(self, erasure: Erasure) -> None:
-        # Imported here, since reports are summed from the history, which imports the engine.
-        from stream_rules.service.impact.summing import forget_visitors
-
-        forget_visitors(self._shop, list(erasure.visitors), clock.now())
 
     def _erase_findings(self, gone: set[str]) -> None:
         """Drift's record and alerts quote items. The monitor makes its record again."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from stream_rules.analysis.drift import find_drift
 from stream_rules.analysis.drift.model import DriftReport
@@ -18,7 +18,6 @@ from stream_rules.events.model import Kind
 from stream_rules.service import clock
 from stream_rules.service.follow.follower import CatalogFollower
 from stream_rules.service.follow.log_fold import LogFold
-from stream_rules.service.lead.engine_loop import EngineLoop
 from stream_rules.service.settings import EngineSettings
 from stream_rules.store.backend import StoreUnavailable
 from stream_rules.store.shop import EVENTS, SWEPT, Meta, Shop
@@ -35,6 +34,15 @@ _ALL = WindowSpec()
 
 Answer = TypeVar("Answer")
 Range = TypeVar("Range", bound=BasketRange)
+
+
+class LocalEngine(Protocol):
+    """What a history needs of this process's `EngineLoop`."""
+
+    @property
+    def live_generation(self) -> int | None: ...
+
+    def history(self, kind: Kind) -> tuple[Callable[[], DatedBaskets], bool] | None: ...
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class _View:
 class History:
     """From the engine while this process leads, and otherwise from the store's log."""
 
-    def __init__(self, shop: Shop, engine: EngineLoop | None = None) -> None:
+    def __init__(self, shop: Shop, engine: LocalEngine | None = None) -> None:
         self._shop, self._engine = shop, engine
         self._catalog = CatalogFollower(shop)
         self._views: dict[tuple[Kind, WindowSpec | None], _View] = {}
