@@ -71,6 +71,12 @@ class Baskets:
         kept = items >= 0
         return Baskets.from_lines(owners_of(self.sizes)[kept], items[kept], len(self))
 
+    def by_item(self, item_counts: Array) -> tuple[Array, Array]:
+        """`starts` and `lists`: item `i` is in the baskets `lists[starts[i]:starts[i + 1]]`."""
+        starts, lists = offsets_of(item_counts), np.empty(len(self.items), np.int32)
+        self.list_by_item(starts, lists)
+        return starts, lists
+
     def list_by_item(self, starts: Array, lists: Array) -> None:
         """Write the numbers of each item's baskets, ascending, to `lists` from `starts[item]`."""
         _list_by_item(self.offsets, self.items, starts.copy(), lists)

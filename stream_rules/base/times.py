@@ -10,10 +10,11 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 NEVER = -(2**62)  # before every time, with room to subtract a duration
 FOREVER = 2**62
 
-_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_TEXT = re.compile(r"[0-9]{10}([0-9]{3}){0,2}")  # seconds, ms or µs; a date has 8 digits
 _MICROSECOND = timedelta(microseconds=1)

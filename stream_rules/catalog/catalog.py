@@ -61,6 +61,11 @@ class Catalog:
         """The whole state: `Catalog().updated(catalog.entries)` is a copy."""
         return Entries(self._sections)
 
+    def effective(self, changes: Mapping[str, str | None]) -> dict[str, str | None]:
+        """Those of the changes that would alter an entry."""
+        entries = self.entries
+        return {key: value for key, value in changes.items() if entries.get(key) != value}
+
     def updated(self, changes: Mapping[str, str | None]) -> "Catalog":
         """With these entries set, or deleted where None. Untouched sections are shared."""
         touched: dict[str, dict[str, Any]] = {}

@@ -124,7 +124,7 @@ def _apply(
         unknown = offline.uncounted(shop, [*items, *filter(None, [antecedent])])
         changes = under_every_id(changes, offline.read_catalog(shop))
         before = edit_catalog(shop, changes)
-    if all(before.entries.get(key) == value for key, value in changes.items()):
+    if not before.effective(changes):
         say("Nothing to change. To see what is set: stream-rules merchandising")
         return
     say(f"{outcome}: {', '.join(items)}{f', with {antecedent}' if antecedent else ''}.")

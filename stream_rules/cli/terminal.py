@@ -2,10 +2,10 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-Report = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
+from stream_rules.base.progress import OnProgress
 
 # Control characters, line breaks, those that reverse the text's direction, and undecodable bytes.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,7 +25,7 @@ def say(*messages: str | None) -> None:
 
 
 @contextmanager
-def working(doing: str) -> Iterator[Report]:
+def working(doing: str) -> Iterator[OnProgress]:
     """On a terminal, a line that shows what is going on and then goes away."""
     if not sys.stderr.isatty():
         yield lambda *_: None

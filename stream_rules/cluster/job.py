@@ -11,11 +11,12 @@ from pathlib import Path
 import polars as pl
 
 from stream_rules.base.errors import BadInput
+from stream_rules.base.progress import OnProgress
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.cluster import events, reading
 from stream_rules.cluster.connection import connected
 from stream_rules.cluster.search import count_buckets
-from stream_rules.cluster.tasks import Progress, Task, Tasks, task_total
+from stream_rules.cluster.tasks import Task, Tasks, task_total
 from stream_rules.counts.counts import Counts
 from stream_rules.events.model import Kind
 from stream_rules.mining.bulk import describe_bulk
@@ -41,7 +42,7 @@ def mine_on_cluster(
     cluster: str,
     read_options: ReadOptions,
     mining: MiningOptions,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> ClusterCounts:
     """What `count_itemsets` gives on all the files' baskets. `cluster` is an address or "local".
 

@@ -8,10 +8,10 @@ from dask.sizeof import sizeof
 from distributed import Client, Future, as_completed
 
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.progress import OnProgress
 from stream_rules.counts.table import Table
 
 Task: TypeAlias = "Future[Any]"
-Progress = Callable[[str, int, int], None]
 
 MOST_LINES = 30_000_000
 
@@ -35,7 +35,7 @@ def task_total(work: int, most: int, at_once: int) -> int:
 class Tasks:
     """A result lives while its task is referred to. Dask works a lost one out again."""
 
-    def __init__(self, client: Client, progress: Progress | None) -> None:
+    def __init__(self, client: Client, progress: OnProgress | None) -> None:
         self._client, self._progress = client, progress or (lambda *_: None)
         workers = client.scheduler_info(n_workers=-1)["workers"].values()
         self.threads: int = max(1, sum(worker["nthreads"] for worker in workers))

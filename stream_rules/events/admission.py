@@ -16,10 +16,26 @@ from stream_rules.events.model import (
     Rejection,
     of_order,
 )
-from stream_rules.events.redaction import redacted
+from stream_rules.events.redaction import redacted, without_customers
+from stream_rules.events.tombstones import Tombstones
 
 NEGATIVE_PRICE = "a price is below zero: give what one unit cost after discounts"
 HUGE_PRICE = f"a price is above {MAX_PRICE:,}"
+
+
+def screen(
+    parsed: Parsed,
+    tombstones: Tombstones,
+    keeps_customers: bool,
+    now: int,
+    floors: Mapping[Kind, int],
+) -> tuple[Parsed, list[Rejection]]:
+    """The events as a shop keeps them, and the refusals of forgotten customers' events.
+
+    People are hashed under the shop's key. The refusals are for the sender, and are never stored.
+    """
+    hidden, forgotten = tombstones.sift(tombstones.key.hide(parsed))
+    return admit(hidden if keeps_customers else without_customers(hidden), now, floors), forgotten
 
 
 def admit(parsed: Parsed, now: int, floors: Mapping[Kind, int]) -> Parsed:

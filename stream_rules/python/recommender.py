@@ -15,11 +15,10 @@ from stream_rules.catalog.entries import Changes
 from stream_rules.catalog.names import known_names
 from stream_rules.engine.core import Engine
 from stream_rules.engine.generation import Generation
-from stream_rules.events.admission import admit
+from stream_rules.events.admission import screen
 from stream_rules.events.batch import EventBatch, Parsed
 from stream_rules.events.erasure import Erasure
 from stream_rules.events.model import Kind
-from stream_rules.events.redaction import without_customers
 from stream_rules.mining.thresholds import DEFAULT_MAX_LENGTH, MiningOptions
 from stream_rules.python.contents import Contents
 from stream_rules.python.inputs import advising_keywords
@@ -161,8 +160,7 @@ class Recommender(ShopMethods):
 
     def _add(self, parsed: Parsed, now: int) -> Added:
         contents = self._contents
-        hidden, forgotten = contents.tombstones.sift(contents.key.hide(parsed))
-        admitted = admit(hidden if contents.keeps_customers else without_customers(hidden), now, {})
+        admitted, forgotten = screen(parsed, contents.tombstones, contents.keeps_customers, now, {})
         contents.log.append(admitted.batch)
         self._engine.add(admitted.batch, self._last_add)
         self._generation = None

@@ -52,11 +52,6 @@ class Background(Protocol):
     def __call__(self, work: Callable[[], T], urgency: Urgency = "usual") -> Future[T]: ...
 
 
-def in_own_thread(work: Callable[[], T], urgency: Urgency = "usual") -> Future[T]:
-    """The `Background` where there is no scheduler."""
-    return in_background("background", work)
-
-
 def switch_threads_often() -> None:
     """Shorten a thread's wait for the GIL, which a tick asks for hundreds of times.
 

@@ -40,7 +40,7 @@ class Metrics:
 
     def collect(self, status: Mapping[str, Any]) -> Iterator[Metric]:
         yield from self._registry.collect()
-        yield from StatusCollector(status, self.lookups).collect()
+        yield from _status_metrics(status, self.lookups)
 
 
 def failure_metrics() -> list[Metric]:
@@ -86,58 +86,52 @@ class _ShopsCollector(Collector):
         return families.values()
 
 
-class StatusCollector(Collector):
+def _status_metrics(status: Mapping[str, Any], lookups: int) -> Iterator[Metric]:
     """One scrape's figures. All but the lookups are of the whole shop, from any process."""
-
-    def __init__(self, status: Mapping[str, Any], lookups: int) -> None:
-        self._status, self._lookups = status, lookups
-
-    def collect(self) -> Iterator[Metric]:
-        status = self._status
-        reruns, drift = status.get("reruns", {}), status.get("drift", {})
-        connection = status.get("connection") or {}
-        counters = {
-            "lookups": (self._lookups, "Lookups that this process answered"),
-            "stored_events": (status["events"], "Events ever added to the log"),
-            "stored_rejections": (status["rejected"], "Events ever rejected"),
-            "reruns": (reruns.get("count"), "Periodic reruns by the current engine"),
-            "rerun_corrections": (reruns.get("corrections"), "Reruns that found other counts"),
-        }
-        gauges = {
-            "ready": (status["ready"], _MEANINGS["ready"]),
-            "store_up": (not status["store_error"], _MEANINGS["store_up"]),
-            "engine_up": (status["engine_running"], "1 while an engine holds the lease"),
-            "generation": (status["generation"], "The number of the current counts"),
-            "generation_age_seconds": (status["age_seconds"], "How long counts have been stale"),
-            "lag_events": (status["lag"], "Events in the log that are not counted yet"),
-            "rerun_seconds": (reruns.get("seconds"), "What the last rerun took"),
-            "drift_stories": (drift.get("stories"), "Changes that are open now"),
-            "drift_last_look_timestamp_seconds": (
-                _timestamp(drift.get("last_look")),
-                "The event time of the last comparison",
-            ),
-            "connection_up": (
-                connection["state"] not in OUT_OF_STEP if connection else None,
-                "1 while the connected shop is being pulled",
-            ),
-            "connection_last_pull_timestamp_seconds": (
-                _timestamp(connection.get("last_pull")),
-                "When the last whole round of pulling ended",
-            ),
-            "alerts_undelivered": (
-                drift.get("undelivered"),
-                "Alerts that the webhook has not taken",
-            ),
-        }
-        for family, figures in ((CounterMetricFamily, counters), (GaugeMetricFamily, gauges)):
-            for name, (value, meaning) in figures.items():
-                if value is not None:
-                    yield family(f"stream_rules_{name}", meaning, float(value))
-        yield from kafka_metrics(status.get("kafka"))
-        viewed = status.get("viewed", {}).get("baskets", 0)
-        by_kind = {"bought": status["baskets"], "viewed": viewed}
-        yield _labelled("baskets", "Baskets in the window", "kind", by_kind)
-        yield _labelled("alerts", "Alerts that are raised now", "topic", drift.get("alerts", {}))
+    reruns, drift = status.get("reruns", {}), status.get("drift", {})
+    connection = status.get("connection") or {}
+    counters = {
+        "lookups": (lookups, "Lookups that this process answered"),
+        "stored_events": (status["events"], "Events ever added to the log"),
+        "stored_rejections": (status["rejected"], "Events ever rejected"),
+        "reruns": (reruns.get("count"), "Periodic reruns by the current engine"),
+        "rerun_corrections": (reruns.get("corrections"), "Reruns that found other counts"),
+    }
+    gauges = {
+        "ready": (status["ready"], _MEANINGS["ready"]),
+        "store_up": (not status["store_error"], _MEANINGS["store_up"]),
+        "engine_up": (status["engine_running"], "1 while an engine holds the lease"),
+        "generation": (status["generation"], "The number of the current counts"),
+        "generation_age_seconds": (status["age_seconds"], "How long counts have been stale"),
+        "lag_events": (status["lag"], "Events in the log that are not counted yet"),
+        "rerun_seconds": (reruns.get("seconds"), "What the last rerun took"),
+        "drift_stories": (drift.get("stories"), "Changes that are open now"),
+        "drift_last_look_timestamp_seconds": (
+            _timestamp(drift.get("last_look")),
+            "The event time of the last comparison",
+        ),
+        "connection_up": (
+            connection["state"] not in OUT_OF_STEP if connection else None,
+            "1 while the connected shop is being pulled",
+        ),
+        "connection_last_pull_timestamp_seconds": (
+            _timestamp(connection.get("last_pull")),
+            "When the last whole round of pulling ended",
+        ),
+        "alerts_undelivered": (
+            drift.get("undelivered"),
+            "Alerts that the webhook has not taken",
+        ),
+    }
+    for family, figures in ((CounterMetricFamily, counters), (GaugeMetricFamily, gauges)):
+        for name, (value, meaning) in figures.items():
+            if value is not None:
+                yield family(f"stream_rules_{name}", meaning, float(value))
+    yield from kafka_metrics(status.get("kafka"))
+    viewed = status.get("viewed", {}).get("baskets", 0)
+    by_kind = {"bought": status["baskets"], "viewed": viewed}
+    yield _labelled("baskets", "Baskets in the window", "kind", by_kind)
+    yield _labelled("alerts", "Alerts that are raised now", "topic", drift.get("alerts", {}))
 
 
 def _timestamp(time: str | None) -> float | None:

@@ -48,15 +48,12 @@ class Profile:
         self._fields: dict[str, str] = {}
         self.read()
 
-    def read(self) -> bool:
-        """True if it has changed."""
-        if (fields := self._shop.backend.fields(PROFILE)) == self._fields:
-            return False
+    def read(self) -> None:
+        fields = self._shop.backend.fields(PROFILE)
         self.tokens = {
             fields[_TOKEN + name]: name for name in TOKEN_NAMES if _TOKEN + name in fields
         }
         self.origins, self._fields = frozenset(fields.get(_ORIGINS, "").split()), fields
-        return True
 
     @property
     def stored_secrets(self) -> list[str]:

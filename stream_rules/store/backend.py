@@ -33,6 +33,15 @@ class Cursor(NamedTuple):
     position: int
     token: str
 
+    @classmethod
+    def of_id(cls, block_id: str) -> "Cursor":
+        position, _, token = block_id.partition(":")
+        return cls(int(position), token)
+
+    @property
+    def id(self) -> str:
+        return f"{self.position}:{self.token}"
+
 
 START = Cursor(0, "")
 COMMON = "_store"  # under this name, which no shop can have, is what belongs to all shops

@@ -115,8 +115,8 @@ def has_engine(shop: Shop, meta: Meta, now: int) -> bool:
 class Lease:
     """One process's side of a shop's lease, whose holder is the shop's engine."""
 
-    def __init__(self, shop: Shop, engines: Engines | None = None) -> None:
-        self._shop, self._engines = shop, engines or Engines(shop.backend.store)
+    def __init__(self, shop: Shop, engines: Engines) -> None:
+        self._shop, self._engines = shop, engines
         self._token: str | None = None  # of this process's last term
         self._other_holder: str | None = None
 

@@ -223,7 +223,7 @@ class RedisBackend:
         return write.cursors(receipt)
 
     def read(self, log: str, after: Cursor, max_bytes: int = 64 << 20) -> list[Block]:
-        found = self._run(_READ, log, _id(after), max_bytes)
+        found = self._run(_READ, log, after.id, max_bytes)
         if found is None:
             raise HistoryChanged(f"the log {log} no longer has block {after.position}")
         return _blocks(found)
@@ -325,7 +325,7 @@ class _Plan:
         return number
 
     def _guard(self, log: str, cursor: Cursor) -> dict[str, object]:
-        return {"log": self._log(log), "id": _id(cursor)}
+        return {"log": self._log(log), "id": cursor.id}
 
     def _block(self, log: str, data: bytes) -> dict[str, object]:
         self.arguments.append(data)
@@ -357,13 +357,8 @@ def _log_names(log: str) -> tuple[str, str]:
     return f"{log}#index", f"{log}#blocks"
 
 
-def _id(cursor: Cursor) -> str:
-    return f"{cursor.position}:{cursor.token}"
-
-
 def _cursor(block_id: bytes) -> Cursor:
-    position, _, token = block_id.decode().partition(":")
-    return Cursor(int(position), token)
+    return Cursor.of_id(block_id.decode())
 
 
 def _blocks(ids_and_data: list[bytes]) -> list[Block]:

@@ -181,7 +181,7 @@ class SqliteBackend:
         """Each with the value that it must give."""
         return [
             *((self._field(*place), value) for place, value in write.expect_fields.items()),
-            *((self._head(log), _id(head)) for log, head in write.expect_heads.items()),
+            *((self._head(log), head.id) for log, head in write.expect_heads.items()),
             *((self._block(*block), 1) for block in write.required_blocks()),
         ]
 
@@ -211,14 +211,14 @@ class SqliteBackend:
             db.execute(_SET_FIELD + further, list(chain.from_iterable(rows)))
 
     def _heads(self, db: sqlite3.Connection, logs: Iterable[str]) -> list[Cursor]:
-        return list(map(_cursor, _values(db, list(map(self._head, logs)))))
+        return list(map(Cursor.of_id, _values(db, list(map(self._head, logs)))))
 
     def _field(self, name: str, field: str) -> _Query:
         return f"SELECT value {_HASH} AND field = ?", (self.shop, name, field)
 
     def _head(self, log: str) -> _Query:
         query = f"SELECT position || ':' || token {_LOG} ORDER BY position DESC LIMIT 1"
-        return query, (self.shop, log)
+        return f"SELECT coalesce(({query}), ?)", (self.shop, log, START.id)
 
     def _block(self, log: str, cursor: Cursor) -> _Query:
         return f"SELECT 1 {_LOG} AND position = ? AND token = ?", (self.shop, log, *cursor)
@@ -236,14 +236,3 @@ def _values(db: sqlite3.Connection, queries: Sequence[_Query]) -> list[Any]:
         statement = f"SELECT ({'), ('.join(texts)})"
         values += db.execute(statement, list(chain.from_iterable(arguments))).fetchone()
     return values
-
-
-def _id(head: Cursor) -> str | None:
-    return None if head == START else f"{head.position}:{head.token}"
-
-
-def _cursor(block_id: str | None) -> Cursor:
-    if block_id is None:
-        return START
-    position, _, token = block_id.partition(":")
-    return Cursor(int(position), token)

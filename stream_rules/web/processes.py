@@ -17,7 +17,6 @@ from stream_rules.service.connect.job import keep_in_step
 from stream_rules.service.jobs import switch_threads_often
 from stream_rules.service.monitor.monitoring import AlertOptions, watch_drift
 from stream_rules.service.process import Process, Role
-from stream_rules.service.runtime import Extension
 from stream_rules.service.settings import EngineSettings
 from stream_rules.service.shops import Shops
 from stream_rules.store.backend import Store
@@ -48,14 +47,6 @@ class Plan:
     workers: int  # beside this process
 
 
-def extensions_of_every_shop(plan: Plan) -> list[Extension]:
-    """The jobs that each shop has beside its roles."""
-    return [
-        partial(watch_drift, plan.alerts),
-        keep_in_step,
-    ]
-
-
 def run(
     plan: Plan,
     extend: Callable[[Shops], None] | None = None,
@@ -75,7 +66,7 @@ def run(
     with plan.open_store() as store, ExitStack() as roles, ExitStack() as server:
         process = Process(store, plan.roles, all_shops=plan.all_shops)
         shops = Shops(process, plan.shop, plan.settings, plan.access.secrets)
-        shops.extensions += extensions_of_every_shop(plan)
+        shops.extensions += [partial(watch_drift, plan.alerts), keep_in_step]
         if extend:
             extend(shops)
         main = shops.build_main()

@@ -8,12 +8,12 @@ import pytest
 
 from stream_rules import Recommender
 from stream_rules.analysis.drift import find_drift
-from stream_rules.analysis.drift.digest import WEEK, digest, week_ended
+from stream_rules.analysis.drift.digest import digest, week_ended
 from stream_rules.analysis.drift.monitor import monitor_step
 from stream_rules.analysis.drift.stories.stretches import best_cut
 from stream_rules.analysis.report import build_report, report_page
 from stream_rules.base.arrays import owners_of
-from stream_rules.base.times import DAY, HOUR, MINUTE, format_time, parse_time
+from stream_rules.base.times import DAY, HOUR, MINUTE, WEEK, format_time, parse_time
 from stream_rules.catalog.catalog import Catalog
 from stream_rules.catalog.edits import put_products
 from stream_rules.catalog.names import ItemNames

@@ -9,7 +9,7 @@ from stream_rules.recommend.cart import CartQuery
 from stream_rules.service.admin import offline
 from stream_rules.service.connect.job import keep_in_step
 from stream_rules.service.connect.puller import HOLD
-from stream_rules.service.metrics import StatusCollector
+from stream_rules.service.metrics import Metrics
 from stream_rules.service.monitor.history import History
 from stream_rules.service.monitor.monitoring import AlertOptions, Monitor
 from stream_rules.service.monitor.outbox import OUTBOX
@@ -241,7 +241,7 @@ def test_a_lasting_failure_raises_one_alert_and_shows_in_the_metrics(shop, ours)
             monitor.step(ours.now())
         bodies = sorted(ours.store.backend.fields(OUTBOX).items())
         shown = Service(ours.store, EngineSettings.from_options()).status()
-        metrics = StatusCollector(shown | {"connection": ours.state}, 0).collect()
+        metrics = Metrics().collect(shown | {"connection": ours.state})
         (up,) = (one.samples[0].value for one in metrics if one.name.endswith("connection_up"))
         return up, [json.loads(body)["type"] for _, body in bodies]
 

@@ -14,6 +14,7 @@ from stream_rules.engine import core, rerun
 from stream_rules.mining.incremental.tracker import TickBounds
 from stream_rules.service import clock
 from stream_rules.service.follow.replica import Replica
+from stream_rules.service.jobs import in_background
 from stream_rules.service.lead import maintenance, publisher
 from stream_rules.service.lead.leader import Leader
 from stream_rules.service.metrics import Metrics
@@ -21,7 +22,7 @@ from stream_rules.service.settings import EngineSettings
 from stream_rules.store import formats
 from stream_rules.store.backend import START, HistoryChanged, Replacement, StoreUnavailable, Write
 from stream_rules.store.formats import EventBlock
-from stream_rules.store.lease import Lease
+from stream_rules.store.lease import Engines, Lease
 from stream_rules.store.shop import COUNTS, EVENTS
 from stream_rules.window.spec import WindowSpec
 from tests import naive_window
@@ -42,17 +43,21 @@ def shop(store_location):
         yield one
 
 
+def in_a_thread(work, urgency="usual"):
+    return in_background("test", work)
+
+
 @pytest.fixture
 def lead(shop, caplog):
     """Starts a term, whose attribute `adopted` says what it logged."""
-    lease = Lease(shop)
+    lease = Lease(shop, Engines(shop.backend.store))
     caplog.set_level(logging.INFO)
 
     def start(**options):
         assert lease.try_to_take(clock.now())
         settings = EngineSettings.from_options(**options)
         shop.configure(lambda _: settings.as_options())
-        leader = Leader(shop, lease, settings, None, Metrics())
+        leader = Leader(shop, lease, settings, None, Metrics(), in_a_thread)
         leader.step()
         counted = [one for one in caplog.records if one.msg == "counted the log"]
         leader.adopted = counted[-1].from_stored_counts

@@ -6,7 +6,7 @@ from stream_rules.service.ingest.ingester import Ingester
 from stream_rules.store.backend import Conflict, Cursor, StoreUnavailable, Write
 from stream_rules.store.compaction import BLOCK_BYTES, SMALL_BLOCKS, Compactor, plan_merges
 from stream_rules.store.formats import EventBlock
-from stream_rules.store.lease import LEASE, Lease
+from stream_rules.store.lease import LEASE, Engines, Lease
 from stream_rules.store.shop import CATALOG, EVENTS, EventReader, LogReader
 from tests.naive_window import NOW, parsed
 from tests.services import opened
@@ -14,7 +14,7 @@ from tests.services import opened
 
 def test_a_write_of_an_earlier_term_fails(store_location):
     with opened(store_location) as shop:
-        lease, standby = Lease(shop), Lease(shop)
+        lease, standby = (Lease(shop, Engines(shop.backend.store)) for _ in range(2))
         assert lease.try_to_take(NOW)
         first = lease.term()
         assert lease.try_to_take(NOW)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from stream_rules.analysis.drift.model import WHY_LABELS, Alert, Story
 from stream_rules.analysis.sales.totals import format_money
 from stream_rules.analysis.steps import FIRST_MONDAY
-from stream_rules.base.times import DAY, format_time
+from stream_rules.base.times import WEEK, format_time
 from stream_rules.base.words import counted
 
-WEEK = 7 * DAY
 _LISTED = 10
 
 

@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from stream_rules.analysis.drift.model import Alert
 from stream_rules.base.arrays import Array
-from stream_rules.base.times import DAY, HOUR, MINUTE, format_time
+from stream_rules.base.times import DAY, HOUR, MINUTE, WEEK, format_time
 
-WEEK = 7 * DAY
 MIN_SILENCE = 15 * MINUTE
 MIN_MISSED = 20  # baskets
 _LIVE_MINUTES = 3  # different ones with a basket, in the last hour

@@ -81,11 +81,8 @@ def count_pairs(
     items = np.zeros((item_total, 3))
     codes = np.empty((room + item_total, 2), np.int32)
     pairs = np.empty((room + item_total, 3))
-    starts = offsets_of(item_counts)
-    owners = np.empty(len(baskets.items), np.int32)
-    baskets.list_by_item(starts, owners)
     scratch = np.zeros((item_total, 3)), np.empty(item_total, np.int32)
-    source = baskets.offsets, baskets.items, starts, owners, is_recent, chances
+    source = baskets.offsets, baskets.items, *baskets.by_item(item_counts), is_recent, chances
     item, used, min_count = 0, 0, MIN_COUNT
     while item < item_total:
         item, used = _count(*source, *scratch, items, codes, pairs, item, used, min_count)

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_rules.analysis.drift.changes import Changes
 from stream_rules.analysis.drift.pairs import PairCounts
-from stream_rules.base.arrays import Array, distinct, offsets_of, pair_keys
+from stream_rules.base.arrays import Array, distinct, pair_keys
 from stream_rules.base.baskets import Baskets
 from stream_rules.base.jit import kernel
 
@@ -50,9 +50,7 @@ def find_repeaters(
     changed = np.concatenate([gained, counted.gained(counted.pairs[pairs])])
     makers = np.zeros(len(changed), np.int64)
     if len(makers):
-        starts = offsets_of(counted.items.pooled.astype(np.int64))
-        lists = np.empty(len(baskets.items), np.int32)
-        baskets.list_by_item(starts, lists)
+        starts, lists = baskets.by_item(counted.items.pooled.astype(np.int64))
         sides = np.concatenate([singles, left]), np.concatenate([singles, right])
         index = baskets.offsets, baskets.items, starts, lists
         _find_makers(*sides, changed, index, codes, gains, makers)

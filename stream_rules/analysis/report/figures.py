@@ -12,17 +12,15 @@ from stream_rules.analysis.sales.bundles import (
     BestBundles,
     bundles_from,
     leading_pairs,
-    rows_with_all,
 )
 from stream_rules.analysis.sales.timeline import Timeline, timeline
 from stream_rules.analysis.sales.totals import Money, Totals
 from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import DatedBaskets
-from stream_rules.base.times import DAY, are_untimed, format_time
+from stream_rules.base.times import WEEK, are_untimed, format_time
 from stream_rules.window.strays import steady_rows
 
 ROWS = 10  # of each list
-WEEK = 7 * DAY
 
 
 class Overall(Struct, frozen=True):
@@ -133,7 +131,7 @@ def _pairs(totals: Totals, leading: list[tuple[int, int]]) -> list[Pair]:
     pairs: list[Pair] = []
     shown = np.zeros(len(totals.ids), int)
     for codes in map(list, leading):
-        if shown[codes].max() < 2 and not totals.is_one_buyer(rows := rows_with_all(totals, codes)):
+        if shown[codes].max() < 2 and not totals.is_one_buyer(rows := totals.holding(*codes)):
             shown[codes] += 1
             first, second = (_seller(totals, code) for code in codes)
             lift = len(rows) * len(totals.baskets) / (first.baskets * second.baskets)

@@ -1,7 +1,6 @@
 """The shop's best distinct bundles: sets of items that are bought together, with no item in two."""
 
 from collections.abc import Iterator
-from functools import reduce
 from itertools import islice
 from typing import Any, Literal
 
@@ -122,13 +121,6 @@ def bundles_from(
     return BestBundles(bundles, baskets, sort, summary, notes)
 
 
-def rows_with_all(totals: Totals, codes: list[int]) -> Array:
-    return reduce(
-        lambda rows, more: np.intersect1d(rows, more, assume_unique=True),
-        map(totals.holding, codes),
-    )
-
-
 def _grow_all(
     totals: Totals, pairs: list[tuple[int, int]], max_items: int
 ) -> Iterator[tuple[list[int], Array]]:
@@ -137,7 +129,7 @@ def _grow_all(
     for pair in pairs:
         if is_free[pair[0]] and is_free[pair[1]]:
             codes = [*pair]
-            if not totals.is_one_buyer(rows := rows_with_all(totals, codes)):
+            if not totals.is_one_buyer(rows := totals.holding(*codes)):
                 is_free[codes] = False
                 least = max(len(rows) / 2, _LEAST_TO_GROW)
                 while len(codes) < max_items and (more := _next_item(totals, rows, is_free, least)):
@@ -159,7 +151,7 @@ def _next_item(
     for code in totals.best(counts * (is_free & (counts >= least)), len(counts)):
         share = totals.item_counts[code] / len(totals.baskets.items)
         if counts[code] >= _TIMES_EXPECTED * (1 - (1 - share) ** (sizes - 2)).sum():
-            holding = np.intersect1d(rows, totals.holding(code), assume_unique=True)
+            holding = totals.holding(code, among=rows)
             if not totals.is_one_buyer(holding):
                 return code, holding
     return None

@@ -81,7 +81,7 @@ def _partners(totals: Totals, rows: Array) -> list[Partner]:
     counts, usual = totals.counts_in(rows), totals.item_counts / max(len(totals.baskets), 1)
     partners = []
     for code in totals.best((counts - len(rows) * usual) * (counts > 1), _CANDIDATES):
-        if not totals.is_one_buyer(np.intersect1d(rows, totals.holding(code), assume_unique=True)):
+        if not totals.is_one_buyer(totals.holding(code, among=rows)):
             count, item = int(counts[code]), totals.ids[code]
             share = count / len(rows)
             lift = share / float(usual[code])

@@ -1,10 +1,10 @@
 """Counts and sums over any set of baskets. Every basket counts, whatever its size."""
 
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from stream_rules.base.arrays import Array, distinct, offsets_of, spans
+from stream_rules.base.arrays import Array, distinct, spans
 from stream_rules.base.baskets import DatedBaskets
 
 Money = dict[str, float]  # by currency, with "" where none was named; empty if no price is known
@@ -21,10 +21,12 @@ class Totals:
         item: str = self.ids[code]
         return self.dated.names.get(item) or item
 
-    def holding(self, code: int) -> Array:
-        """The rows with this item."""
+    def holding(self, *codes: int, among: Array | None = None) -> Array:
+        """The rows with all of these items, or only those `among` some."""
         starts, lists = self._rows_by_item
-        return lists[starts[code] : starts[code + 1]]
+        each = [lists[starts[code] : starts[code + 1]] for code in codes]
+        common = partial(np.intersect1d, assume_unique=True)
+        return reduce(common, each if among is None else [among, *each])
 
     def lines_of(self, rows: Array, codes: list[int] | None = None) -> Array:
         """These baskets' lines, or only those of some items."""
@@ -104,9 +106,7 @@ class Totals:
 
     @cached_property
     def _rows_by_item(self) -> tuple[Array, Array]:
-        starts, lists = offsets_of(self.item_counts), np.empty(len(self.baskets.items), np.int32)
-        self.baskets.list_by_item(starts, lists)
-        return starts, lists
+        return self.baskets.by_item(self.item_counts)
 
     @cached_property
     def _currencies(self) -> tuple[list[str], Array]:

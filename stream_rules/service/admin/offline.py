@@ -120,8 +120,7 @@ def read_catalog(shop: Shop) -> Catalog:
 def edit_catalog(shop: Shop, changes: Mapping[str, str | None]) -> Catalog:
     """Return the catalogue as it was, once any recount that the edit calls for is done."""
     before = read_catalog(shop)
-    entries = before.entries
-    if news := {key: value for key, value in changes.items() if entries.get(key) != value}:
+    if news := before.effective(changes):
         position = shop.edit_catalog(news).position
         while (
             has_engine(shop, meta := shop.meta(), clock.now()) and meta.progress.catalog < position

@@ -53,8 +53,7 @@ class ProductWriter:
         if connection and found.to_pull:
             write.fields[STALE_PRODUCTS] = dict.fromkeys(found.to_pull, secrets.token_hex(4))
         # An entry that is written again would cost every server its indexes and cached answers.
-        entries = catalog.entries
-        if news := {key: new for key, new in found.changes.items() if entries.get(key) != new}:
+        if news := catalog.effective(found.changes):
             self._shop.configure()
             write.appends[CATALOG] = formats.encode(CatalogBlock(news))
         if news or write.fields:

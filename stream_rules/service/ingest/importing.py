@@ -1,7 +1,7 @@
 """Files into the store. All are read before any is stored, and a failed import can be run again."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from itertools import chain
@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from stream_rules.base.errors import BadInput
+from stream_rules.base.progress import OnProgress
 from stream_rules.base.times import NEVER, format_time
 from stream_rules.events.admission import admit
 from stream_rules.events.batch import EventBatch, Parsed
@@ -32,8 +33,6 @@ BLOCK_EVENTS = 100_000
 _CHANNEL = "file"
 _NEWEST_EXPORT = "export-saved"  # of those with statuses, in nanoseconds
 _NOTHING = Parsed(EventBatch.empty(), lambda _: ("", 0))
-
-Report = Callable[[str, int, int], None]  # what is being done, how much is done, and of how much
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def import_files(
     ingester: Ingester,
     paths: Iterable[str | File],
     options: ReadOptions,
-    progress: Report = lambda *_: None,
+    progress: OnProgress = lambda *_: None,
 ) -> Imported:
     """Raises BadInput, with nothing stored, if a file cannot be read or its ids clash."""
     return store_import(shop, ingester, prepare_import(shop, paths, options, progress), progress)
@@ -72,7 +71,7 @@ def prepare_import(
     shop: Shop,
     paths: Iterable[str | File],
     options: ReadOptions,
-    progress: Report = lambda *_: None,
+    progress: OnProgress = lambda *_: None,
 ) -> Prepared:
     files = find_files(paths, options.query)
     marks: dict[str, File] = {}
@@ -112,7 +111,7 @@ def prepare_import(
 
 
 def store_import(
-    shop: Shop, ingester: Ingester, prepared: Prepared, progress: Report = lambda *_: None
+    shop: Shop, ingester: Ingester, prepared: Prepared, progress: OnProgress = lambda *_: None
 ) -> Imported:
     parsed, accepted, position, late = prepared.parsed, 0, 0, []
     if prepared.to_erase:
@@ -132,7 +131,7 @@ def store_import(
 
 
 def read_for_keeping(
-    files: Iterable[str | File], options: ReadOptions, now: int, progress: Report
+    files: Iterable[str | File], options: ReadOptions, now: int, progress: OnProgress
 ) -> Reading:
     """As `read_files`. A query's rows have no line, as a file's have, to stand in for an id."""
     reading = read_files(files, options, now, partial(progress, "Reading files"))
@@ -160,7 +159,7 @@ def _as_kept(shop: Shop, reading: Reading) -> tuple[Reading, list[str]]:
 
 
 def _read_again(
-    shop: Shop, files: list[File], options: ReadOptions, now: int, progress: Report
+    shop: Shop, files: list[File], options: ReadOptions, now: int, progress: OnProgress
 ) -> tuple[Parsed, list[str], str]:
     """What files that are in the store add to its orders, which they erase, and a sentence."""
     before = f"Already in the store: {len(files):,} of the files."

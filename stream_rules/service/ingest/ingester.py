@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from stream_rules.events.admission import admit, admit_sites
+from stream_rules.events.admission import admit_sites, screen
 from stream_rules.events.batch import Parsed
 from stream_rules.events.intake import Intake
 from stream_rules.events.model import Rejection
-from stream_rules.events.redaction import without_customers
 from stream_rules.events.shop_key import ShopKey
 from stream_rules.events.tombstones import Tombstones
 from stream_rules.service import clock
@@ -58,10 +57,8 @@ class Ingester:
                 self._shop.configure()
                 self._meta = self._shop.meta()
                 continue
-            hidden, forgotten = self._tombstones(meta, meta.key).sift(meta.key.hide(parsed))
-            admitted = admit(
-                hidden if meta.keeps_customers else without_customers(hidden), now, meta.floors
-            )
+            tombstones = self._tombstones(meta, meta.key)
+            admitted, forgotten = screen(parsed, tombstones, meta.keeps_customers, now, meta.floors)
             rejections = list(map(as_kept, admitted.rejected))
             try:
                 cursor = self._shop.append(admitted.batch, rejections, now, meta, write)

@@ -11,7 +11,7 @@ from stream_rules.service import clock
 from stream_rules.service.follow.follower import CatalogFollower
 from stream_rules.service.follow.log_fold import fold_log
 from stream_rules.service.follow.replica import Replica
-from stream_rules.service.jobs import Background, in_own_thread
+from stream_rules.service.jobs import Background
 from stream_rules.service.lead.erasing import Sweep
 from stream_rules.service.lead.fits import FitSchedule
 from stream_rules.service.lead.maintenance import Maintenance, are_mostly_unused
@@ -43,7 +43,7 @@ class Leader:
         settings: EngineSettings,
         replica: Replica | None,
         metrics: Metrics,
-        background: Background = in_own_thread,
+        background: Background,
     ) -> None:
         """Of `settings`, only the rerun's period is taken. The others are the store's."""
         self._metrics, self._lease = metrics, lease

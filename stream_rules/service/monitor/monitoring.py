@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from stream_rules.analysis.drift.digest import WEEK, digest, week_ended
+from stream_rules.analysis.drift.digest import digest, week_ended
 from stream_rules.analysis.drift.health import check_rejects, check_silence, is_live
 from stream_rules.analysis.drift.model import Alert
 from stream_rules.analysis.drift.monitor import monitor_step
 from stream_rules.analysis.queries import DriftQuery
 from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import DatedBaskets
-from stream_rules.base.times import DAY, format_time
+from stream_rules.base.times import DAY, WEEK, format_time
 from stream_rules.events.model import KINDS, Kind
 from stream_rules.service.connect.state import describe_connection
 from stream_rules.service.jobs import Job, Pause

@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response
 
 from stream_rules.base.errors import BadInput
+from stream_rules.base.faults import explain
 from stream_rules.service.admin import shop_list
 from stream_rules.service.admin.shop_list import NoSuchShop, ShopChanges, ShopExists
 from stream_rules.service.profile import Profile, TokenName
@@ -120,7 +121,9 @@ async def _changes_in(request: Request) -> ShopChanges:
     try:
         given = msgspec.json.decode(await request.body(_MAX_BODY) or b"{}", type=ShopSettings)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise BadInput(f"the body is not a shop's settings: {error}") from None
+        raise BadInput(
+            f"the body is not a shop's settings: {explain(error, ShopSettings)}"
+        ) from None
     options = msgspec.structs.asdict(given)
     origins, secrets = options.pop("cors_origins"), options.pop("secrets")
     return ShopChanges(EngineSettings.from_options(**options), origins, secrets)

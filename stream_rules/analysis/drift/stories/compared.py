@@ -1,7 +1,7 @@
 """The baskets of the two periods, and those before them, as the causes are read from them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -43,6 +43,11 @@ class Draft:
     def main(self) -> Finding:
         return self.findings[0]
 
+    @property
+    def is_bundle(self) -> bool:
+        """Whether its items have begun or ceased to be bought together."""
+        return self.reason is not None and self.reason.why in ("new_bundle", "broken_pair")
+
 
 class Compared:
     """The reference is the history's rows `first:middle`, and the recent period `middle:stop`.
@@ -80,8 +85,9 @@ class Compared:
 
     def holding(self, codes: list[int], tested: bool = True) -> Array:
         """The rows with all these items: those that were tested, or else those left out."""
-        lists = (rows[self.is_tested[rows] == tested] for rows in map(self.totals.holding, codes))
-        return reduce(lambda one, other: np.intersect1d(one, other, assume_unique=True), lists)
+        rows = self.totals.holding(*codes)
+        wanted: Array = rows[self.is_tested[rows] == tested]
+        return wanted
 
     def gained(self, rows: Array) -> float:
         recent, reference = self.sides(rows)

@@ -55,7 +55,7 @@ def _gathered(compared: Compared, drafts: list[Draft], associations: Association
             owner.findings += draft.findings
         else:
             kept.append(draft)
-    for draft in [draft for draft in kept if not _is_bundle(draft)]:
+    for draft in [draft for draft in kept if not draft.is_bundle]:
         if (owner := _bundle_with(bundles, draft)) and _may_be_part(draft):
             owner.findings += draft.findings
             kept.remove(draft)
@@ -72,11 +72,7 @@ def _bundle_with(bundles: dict[int, Draft], draft: Draft) -> Draft | None:
 def _overlap(earlier: Draft, bundle: Draft) -> bool:
     """Whether they are one change that was come upon from two of its pairs."""
     shared = set(earlier.items[: earlier.together]) & set(bundle.items[: bundle.together])
-    return len(shared) >= 2 and _is_bundle(earlier) and earlier.main.rose == bundle.main.rose
-
-
-def _is_bundle(draft: Draft) -> bool:
-    return bool(draft.reason and draft.reason.why in ("new_bundle", "broken_pair"))
+    return len(shared) >= 2 and earlier.is_bundle and earlier.main.rose == bundle.main.rose
 
 
 def _may_be_part(draft: Draft) -> bool:

@@ -38,7 +38,7 @@ def money_of(compared: Compared, draft: Draft, partners: dict[int, float]) -> Mo
         share = draft.main.gained / len(compared.reference)
         return {currency: round(amount * share, 2) for currency, amount in takings.items()}
     gains = {code: float(compared.item_gains[code]) for code in draft.items}
-    if why in ("new_bundle", "broken_pair"):
+    if draft.is_bundle:
         gains = _in_bundle(compared, draft, gains)
     total: Counter[str] = Counter()
     for code, gained in (gains | partners).items():

@@ -14,8 +14,6 @@ from stream_rules.analysis.drift.stories.grouping import drafts_of
 from stream_rules.analysis.drift.stories.money import best_sellers, money_of, partners_taken_along
 from stream_rules.base.times import format_time
 
-_OF_ASSOCIATION = ("new_bundle", "broken_pair")
-
 
 def explained(report: DriftReport, set_aside: Sequence[Finding], compared: Compared) -> DriftReport:
     """One customer's changes come last among the stories, and stay out of the findings."""
@@ -43,7 +41,7 @@ class _StoryWriter:
         reason = draft.reason = draft.reason or Reason("unknown")
         main, *others = map(self._with_left_out, draft.findings)
         items = compared.ids[draft.items].tolist()
-        is_association = reason.why in _OF_ASSOCIATION
+        is_association = draft.is_bundle
         item = (main.subject == "rule" and draft.hub) or next(iter(main.consequent), None)
         partners = (
             {} if is_association or not items else partners_taken_along(compared, draft, self._told)
@@ -80,7 +78,7 @@ class _StoryWriter:
     def _sentence(self, draft: Draft, reason: Reason, main: Finding, partners: list[int]) -> str:
         compared = self._compared
         parts, named = [reason.sentence, main.sentence], draft.items[: draft.together]
-        if reason.why in _OF_ASSOCIATION:
+        if draft.is_bundle:
             if set(named) == set(compared.codes(main.items)):  # the rule's sentence says it all
                 parts[0] = f"{reason.sentence.partition(':')[0]}."
             else:
