@@ -71,7 +71,9 @@ def with_customers(total):
         return timed(lambda: work(*arguments), collect=False, clock=time.process_time)[0]
 
     engine, before = Engine(WindowSpec.parse(total), MiningOptions(), ItemMap()), _reset_peak()
-    loading = sum(cpu(engine.add, batch(at, min(BLOCK, total)), NOW) for at in range(0, total, BLOCK))
+    loading = sum(
+        cpu(engine.add, batch(at, min(BLOCK, total)), NOW) for at in range(0, total, BLOCK)
+    )
     loading += cpu(lambda: (engine.tick(NOW), engine.settle(), engine.take_changes()))
     updates = [cpu(_update, engine, batch(at, MOVED)) for at in range(total, total + moved, MOVED)]
     counted = engine.by_kind["bought"]

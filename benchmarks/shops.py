@@ -265,7 +265,8 @@ def main():
     shops, imported, idle_seconds = (20, 50_000, 3) if asked.quick else (500, 1_000_000, 60)
     shops = asked.shops or shops
     if asked.scale:
-        return scale(asked.store or "Redis", max(shops, 10 * DISTINCT))
+        scale(asked.store or "Redis", max(shops, 10 * DISTINCT))
+        return
     codes = orders.item_codes(imported)
     bodies = [
         b"\n".join(orders.as_messages(codes[at : at + BATCH], ORDERS + at))

@@ -194,6 +194,8 @@ class EventBatch:
                 del event["time"]  # it is that of arrival, and would make this a new refund
             if type_code != EventType.CANCEL:
                 event["items"] = lines[bounds[row] : bounds[row + 1]]
+            if type_code == EventType.ORDER and not event["items"] and self.updated[row] == NEVER:
+                event["items"] = [{"id": "nothing sold", "quantity": 0}]  # none would be rejected
             events.append(event)
         for column, (name, _) in DETAILS.items():
             for event, text in zip(events, getattr(self, column) or (), strict=False):

@@ -116,8 +116,8 @@ CASES += [
         ({"tea": (2, 8)}, "USD", False),
     ),
     (
-        [FOREIGN | {"items": [TEA], "total": 5}, FOREIGN | {"items": [MUG], "total": -5}],
-        ({"tea": (2, None)}, "", False),
+        [FOREIGN | {"items": [TEA, MUG], "total": 5}, FOREIGN | {"items": ["jam"], "total": -5}],
+        ({"tea": (2, None), "mug": (1, None)}, "", False),
     ),
     (
         [OWN | {"items": [TEA]}, {"type": "refund", "id": 1, "items": [{"sku": "tea", "qty": 1}]}],

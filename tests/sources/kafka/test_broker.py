@@ -357,7 +357,7 @@ def test_a_message_that_the_broker_refuses_is_an_error(kafka_broker):
     event = {"items": [secrets.token_hex(100) for _ in range(50)]}
     with (
         Producer(KafkaOptions(kafka_broker.servers, (topic,))) as producer,
-        pytest.raises(KafkaUnavailable, match="TooLarge"),
+        pytest.raises(KafkaUnavailable, match=r"raise the topic's max\.message\.bytes"),
     ):
         producer.send([event])
 
