@@ -53,11 +53,11 @@ def lead(shop, caplog):
     lease = Lease(shop, Engines(shop.backend.store))
     caplog.set_level(logging.INFO)
 
-    def start(**options):
+    def start(replica=None, **options):
         assert lease.try_to_take(clock.now())
         settings = EngineSettings.from_options(**options)
         shop.configure(lambda _: settings.as_options())
-        leader = Leader(shop, lease, settings, None, Metrics(), in_a_thread)
+        leader = Leader(shop, lease, settings, replica, Metrics(), in_a_thread)
         leader.step()
         counted = [one for one in caplog.records if one.msg == "counted the log"]
         leader.adopted = counted[-1].from_stored_counts
@@ -248,6 +248,26 @@ def test_one_process_holds_its_counts_once(store_location):
             assert client.service.follower.generation.counts["bought"] is engine.counts["bought"]
 
 
+@pytest.mark.parametrize("ticks_between_polls", [1, 3, 6])
+def test_a_replica_beside_the_engine_agrees_with_one_that_reads_the_store(
+    shop, lead, monkeypatch, ticks_between_polls
+):
+    leader, reads, read = lead(beside := Replica(shop)), [], shop.backend.read
+    monkeypatch.setattr(shop.backend, "read", lambda *asked: reads.append(asked) or read(*asked))
+    for number in range(1, 13):
+        store(shop, [{"items": ["a", {"id": f"i{number % 5}", "name": f"Name {number}"}]}])
+        leader.step()
+        if number % ticks_between_polls == 0:
+            reads.clear()
+            ours = beside.poll()
+            assert bool(reads) == (ticks_between_polls == 6)  # only a few offers are kept
+            read_anew = Replica(shop).poll()
+            assert (ours.cursor, ours.names) == (read_anew.cursor, read_anew.names)
+            assert ours.progress == read_anew.progress
+            assert ours.vocabulary.ids.tolist() == read_anew.vocabulary.ids.tolist()
+            assert ours.counts["bought"].equals(read_anew.counts["bought"])
+
+
 def test_a_read_that_fails_midway_leaves_the_replica_as_it_was(shop, lead, monkeypatch):
     leader, replica, read = lead(), Replica(shop), shop.backend.read
     before = replica.poll()
@@ -267,7 +287,9 @@ def test_a_read_that_fails_midway_leaves_the_replica_as_it_was(shop, lead, monke
     assert_exact(replica.poll().counts["bought"], before.vocabulary, BASKETS)
 
 
-def test_large_arrays_come_back_whole_and_writable():
+@pytest.mark.parametrize("bytes_per_thread", [1 << 16, 1 << 30])
+def test_large_arrays_come_back_whole_and_writable(monkeypatch, bytes_per_thread):
+    monkeypatch.setattr(formats, "_BYTES_PER_THREAD", bytes_per_thread)
     batch = parsed([{"items": [f"i{n}" for n in range(k, k + 500)]} for k in range(200)]).batch
     assert batch.items.nbytes > formats._LARGE_ARRAY_BYTES
     again = formats.decode(formats.encode(EventBlock(SECOND, batch)), EventBlock).batch

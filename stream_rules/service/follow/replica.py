@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import NamedTuple
 
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.counts.counts import CountChanges, Counts
@@ -29,18 +30,27 @@ class StoredCounts:
     progress: Progress = field(default_factory=Progress)
 
 
+class Offer(NamedTuple):
+    """A block that this process's engine writes, and the counts that it leads to."""
+
+    before: Cursor
+    cursor: Cursor
+    block: CountBlock  # without its changes
+    counts: Mapping[Kind, Counts]
+
+
 class Replica:
     """Any thread may call any method."""
 
     def __init__(self, shop: Shop) -> None:
         self._backend = shop.backend
         self._stored = StoredCounts()
-        self._offers: list[tuple[Cursor, Mapping[Kind, Counts]]] = []
+        self._offers: list[Offer] = []
         self._lock = threading.Lock()
 
-    def offer(self, cursor: Cursor, counts: Mapping[Kind, Counts]) -> None:
-        """Note the engine's counts at a block, so that `poll` shares them and builds no copy."""
-        self._offers = [*self._offers[1 - _OFFERS_KEPT :], (cursor, counts)]
+    def offer(self, offer: Offer) -> None:
+        """Once the store has its block, `poll` takes that from here, and shares its counts."""
+        self._offers = [*self._offers[1 - _OFFERS_KEPT :], offer]
 
     def poll(self, head: Cursor | None = None) -> StoredCounts:
         """`head` is the log's, if it has just been read."""
@@ -58,10 +68,8 @@ class Replica:
         # Stop at the head as it is now, or a busy engine could keep a generation from showing.
         if head == stored.cursor:
             return stored
-        reader = LogReader(self._backend, COUNTS, CountBlock, stored.cursor)
-        blocks = reader.read()  # all are read before any is applied, as a read may fail
-        while reader.cursor.position < head.position and (more := reader.read()):
-            blocks += more
+        offers = self._offers  # if a race drops one, its counts are built from the store's blocks
+        cursor, blocks = self._blocks_after(stored.cursor, head, offers)
         steps: dict[Kind, list[CountChanges]] = defaultdict(list)
         for block in blocks:
             if block.is_snapshot:
@@ -71,13 +79,26 @@ class Replica:
             stored.names.update(block.names)
             for kind, changes in block.changes.items():
                 steps[kind] += changes
-        counts = self._take_offer(reader.cursor) or {
+        counts = {one.cursor: one.counts for one in offers}.get(cursor) or {
             kind: reduce(Counts.updated, steps[kind], stored.counts[kind]) for kind in KINDS
         }
         progress = blocks[-1].progress if blocks else stored.progress
-        return replace(stored, cursor=reader.cursor, counts=counts, progress=progress)
+        self._offers = [one for one in self._offers if one.cursor.position > cursor.position]
+        return replace(stored, cursor=cursor, counts=counts, progress=progress)
 
-    def _take_offer(self, cursor: Cursor) -> Mapping[Kind, Counts] | None:
-        offers = self._offers  # if a race drops an offer, its counts are built from the blocks
-        self._offers = [offer for offer in offers if offer[0].position > cursor.position]
-        return dict(offers).get(cursor)
+    def _blocks_after(
+        self, cursor: Cursor, head: Cursor, offers: list[Offer]
+    ) -> tuple[Cursor, list[CountBlock]]:
+        """With the last one's cursor. All are read before any is applied, as a read may fail."""
+        blocks, reached = [], cursor
+        for offer in offers:
+            if offer.before == reached != head:
+                blocks.append(offer.block)
+                reached = offer.cursor
+        if reached == head:
+            return head, blocks
+        reader = LogReader(self._backend, COUNTS, CountBlock, cursor)
+        blocks = reader.read()
+        while reader.cursor.position < head.position and (more := reader.read()):
+            blocks += more
+        return reader.cursor, blocks

@@ -64,6 +64,11 @@ class EngineLoop:
         leader = self._leader
         return leader is not None and not leader.has_fitted
 
+    @property
+    def has_backlog(self) -> bool:
+        leader = self._leader
+        return leader is not None and leader.backlog.seconds_left > 0
+
     def history(self, kind: Kind) -> tuple[Callable[[], DatedBaskets], bool] | None:
         """The held baskets, frozen between two ticks, and whether they are all that are kept.
 

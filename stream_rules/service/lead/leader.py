@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 
 from stream_rules.base.times import SECOND
 from stream_rules.engine.core import Engine
@@ -12,6 +11,7 @@ from stream_rules.service.follow.follower import CatalogFollower
 from stream_rules.service.follow.log_fold import fold_log
 from stream_rules.service.follow.replica import Replica
 from stream_rules.service.jobs import Background
+from stream_rules.service.lead.backlog import Backlog
 from stream_rules.service.lead.erasing import Sweep
 from stream_rules.service.lead.fits import FitSchedule
 from stream_rules.service.lead.maintenance import Maintenance, are_mostly_unused
@@ -26,9 +26,7 @@ from stream_rules.store.shop import EventReader, Heads, Shop
 
 log = logging.getLogger(__name__)
 
-_FLOOD_EVENTS, _FLOOD_SECONDS = 1_000, 0.05
 _MOVING_WINDOW_STEP = SECOND // 2
-_FLOOD_PATIENCE = 3  # times what the last recount took
 # Shopify redacts customers one by one, and no event is counted during a sweep and its recount.
 _REST_PER_SWEEP = 9
 
@@ -68,8 +66,9 @@ class Leader:
         }
         self._fits = [FitSchedule(one.fitter, background) for one in self.engine.by_kind.values()]
         self._events = EventReader(shop.backend)
-        self._counted = self._recount_took = self._ticked = 0
-        self._is_reconfigured = self.has_fitted = False
+        self.backlog = Backlog()
+        self._counted = self._ticked = 0
+        self._is_reconfigured = self.has_fitted = self._has_put_off_upkeep = False
         self._must_tick = True
         self._oldest_uncounted: int | None = None
         self._resumed = self._resume(replica or Replica(shop))
@@ -81,12 +80,16 @@ class Leader:
     @property
     def due(self) -> float:
         """When the next step is needed, unless the shop is written or background work ends."""
+        after_backlog = clock.now() + self.backlog.seconds_left * SECOND
+        upkeep = min(
+            self.maintenance.due(self._events.cursor.position, self._catalog.position),
+            *(schedule.due for schedule in self._fits),
+        )
         return min(
             self._ticked + _MOVING_WINDOW_STEP if self._is_moving else math.inf,
             self._next_sweep if self._awaits_sweep else math.inf,
-            self.maintenance.due(self._events.cursor.position, self._catalog.position),
+            after_backlog if self._has_put_off_upkeep else upkeep,
             *(schedule.due for schedule in self._reruns.values()),
-            *(schedule.due for schedule in self._fits),
         )
 
     @property
@@ -100,28 +103,32 @@ class Leader:
         self.publisher.send()
         self._check_term(heads := self._shop.heads())
         self.engine.use_item_map(self._catalog.poll(heads.catalog).item_map)
-        self._read_events(heads)
+        events = self._read_events(heads)
         must_recount = any(counted.must_recount for counted in self.engine.by_kind.values())
-        if must_recount:
-            self._read_on_through_flood()
+        if not (must_recount and self.publisher.progress):
+            return self._count(must_recount)
+        with self.backlog.recounting(events, lambda: self._read_events(self._shop.heads())):
+            return self._count(must_recount)
+
+    def _count(self, must_recount: bool) -> bool:
         now, position = clock.now(), self._events.cursor.position
+        self._has_put_off_upkeep = self.backlog.seconds_left > 0
         # Most steps come for the engine's own writes, or for its work in the background.
         if self._must_tick or must_recount or self._is_moving or now < self._ticked:
             self.engine.tick(now)
             self._ticked, self._must_tick = now, False
-        if must_recount:
-            self._recount_took = clock.now() - now
         if self.publisher.progress is None:
             self.engine.settle()
         for schedule in self._reruns.values():
             schedule.step(position)
-        for fits in self._fits:
+        for fits in () if self._has_put_off_upkeep else self._fits:
             fits.step()
         if self._has_swept and self.publisher.progress is None:
             self._next_sweep = clock.now() + _REST_PER_SWEEP * (clock.now() - self._began)
         published = self._publish(position)
         self.has_fitted = all(fits.has_fitted for fits in self._fits)
-        self.maintenance.step(position, self._catalog.position, now)
+        if not self._has_put_off_upkeep:
+            self.maintenance.step(position, self._catalog.position, now)
         return published
 
     def _check_term(self, heads: Heads) -> None:
@@ -162,11 +169,12 @@ class Leader:
         self.publisher.go_on_from(stored.cursor, len(items))
         return True
 
-    def _read_events(self, heads: Heads) -> None:
-        head = heads.events
+    def _read_events(self, heads: Heads) -> int:
+        """Returns how many are new."""
+        head, before = heads.events, self._counted
         if head == self._events.cursor:
             if not self.engine.rewind():  # a clock that goes back can widen the window
-                return
+                return 0
             self._events.cursor = START
         elif head.position <= self._events.cursor.position:
             raise HistoryChanged("the log of events has gone back")
@@ -174,16 +182,7 @@ class Leader:
         received = fold_log(self._events, self.engine, head.position, clock.now)
         self._oldest_uncounted = self._oldest_uncounted or received
         self._counted = heads.meta.number("appended")
-
-    def _read_on_through_flood(self) -> None:
-        """While a backlog pours in, read on for a time, so that one recount covers more of it."""
-        deadline = clock.now() + _FLOOD_PATIENCE * self._recount_took
-        while clock.now() < deadline:
-            before = self._counted
-            time.sleep(_FLOOD_SECONDS)
-            self._read_events(self._shop.heads())
-            if self._counted - before < _FLOOD_EVENTS:
-                return
+        return self._counted - before
 
     def _publish(self, position: int) -> bool:
         last = self.publisher.progress

@@ -1,11 +1,12 @@
 """Writes the engine's counts to the store: a snapshot, then each tick's changes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from stream_rules.counts.counts import CountChanges
 from stream_rules.engine.core import Engine
 from stream_rules.events.model import KINDS
-from stream_rules.service.follow.replica import Replica
+from stream_rules.service.follow.replica import Offer, Replica
 from stream_rules.store import formats
 from stream_rules.store.backend import START, Cursor, Replacement, Write
 from stream_rules.store.formats import CountBlock, Progress
@@ -73,7 +74,9 @@ class Publisher:
             write.expect_blocks[EVENTS] = counted_to
         self._unsent = write, progress
         if self._replica:
-            self._replica.offer(Cursor(progress.generation, write.token), self._counts)
+            cursor = Cursor(progress.generation, write.token)
+            bare = replace(block, changes={})
+            self._replica.offer(Offer(self.cursor, cursor, bare, self._counts))
         self.send()
 
     def send(self) -> None:

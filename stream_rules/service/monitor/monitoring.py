@@ -103,6 +103,8 @@ def watch_drift(options: AlertOptions, service: Service) -> list[Job]:
         return Pause(_ROUND_SECONDS, _ROUND_SECONDS) if losses.is_suspected else _UNTIL_CHANGED
 
     def look(now: int) -> Pause:
+        if service.engine.has_backlog:
+            return Pause(_ROUND_SECONDS, _ROUND_SECONDS)
         return Pause(_QUIET_ROUND_SECONDS, max(monitor.step(now), _ROUND_SECONDS))
 
     losses = LossWatch(service.shop)
