@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from stream_rules.base.arrays import (
     spans,
     split_keys,
 )
+from stream_rules.base.cached import cached_property
 from stream_rules.base.jit import kernel
 from stream_rules.base.vocabulary import Vocabulary
 

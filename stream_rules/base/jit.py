@@ -8,10 +8,12 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache, cached_property, update_wrapper
+from functools import cache, update_wrapper
 from numbers import Number
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar
+
+from stream_rules.base.cached import cached_property
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -1,12 +1,12 @@
 """Text ids as small integers."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import repeat
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, with_room
+from stream_rules.base.cached import cached_property
 
 
 class Vocabulary:

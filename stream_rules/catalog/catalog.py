@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
 
+from stream_rules.base.cached import cached_property
 from stream_rules.base.errors import BadInput
 from stream_rules.catalog.entries import (
     ITEM_MAP_SECTIONS,

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+
+from stream_rules.base.cached import cached_property
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
+from stream_rules.base.cached import cached_property
 from stream_rules.catalog.catalog import Catalog
 
 

@@ -1,15 +1,17 @@
 """The counts of one window: an immutable value that a tick turns into the next."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import zip_longest
+from operator import attrgetter
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, chunks, padded
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.cached import cached_property
+from stream_rules.base.jit import in_threads, thread_count
 from stream_rules.counts.histories import NO_HISTORIES, Histories, HistoryChanges
 from stream_rules.counts.index import Index, partners_of, read
 from stream_rules.counts.repeats import rests_on_one
@@ -17,6 +19,7 @@ from stream_rules.counts.table import NO_WEIGHTS, Table, rows_in
 from stream_rules.counts.thresholds import Thresholds
 
 UNIT = 1 << 30  # the ranking's sums are in fixed point, so that undoing a basket is exact
+_MANY_ROWS = 100_000
 
 
 def basket_weights(sizes: Array) -> Array:
@@ -134,6 +137,14 @@ class Level:
         if len(recent) > math.isqrt(2 * len(self.base) * len(changes)):
             return Level.of(self.base.overlaid(recent, keep_zeros=False))
         return Level(self.base, recent)
+
+
+def indexes_of(levels: Sequence[Level]) -> tuple[Index, ...]:
+    """Large levels that have none yet get theirs side by side."""
+    large = [one for one in levels if len(one.base) > _MANY_ROWS and not one.base.is_indexed]
+    if len(large) > 1 and thread_count() > 1:
+        in_threads(attrgetter("index"), large)
+    return tuple(level.index for level in levels)
 
 
 NO_REPEATS = (Level.of(Table.empty(2)), Level.of(Table.empty(3)))

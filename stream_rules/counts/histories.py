@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from stream_rules.base.arrays import (
     spans,
 )
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.cached import cached_property
 from stream_rules.base.jit import kernel
 
 _NONE = np.empty(0, np.int64)

@@ -1,11 +1,12 @@
 """Sorted tables of itemsets of one length, and how they are searched and merged."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.cached import cached_property
 from stream_rules.base.jit import kernel
 from stream_rules.counts.index import Layer, fill_slots, locate
 
@@ -54,6 +55,10 @@ class Table:
         """
         return group_by_item(self.items.reshape(-1), self.length)
 
+    @property
+    def is_indexed(self) -> bool:
+        return "rows_by_item" in vars(self)
+
     @cached_property
     def weight_bits(self) -> Array:
         """How many binary digits each weight has, as uint8 in the order of `rows_by_item`.
@@ -88,6 +93,10 @@ class Table:
         if not len(self) and (keep_zeros or newer.counts.all()):
             return newer
         return self._merged(newer, _OVERLAY if keep_zeros else _OVERLAY_DROPPING_ZEROS)
+
+    def plus(self, other: "Table") -> "Table":
+        """Both tables' rows, with their counts added. For tables with no weights."""
+        return self._merged(other, _SUM) if len(self) else other
 
     def changes_to(self, newer: "Table") -> "Table":
         """The rows that, laid over this table, give `newer`. A count of 0 removes a row."""
@@ -131,7 +140,7 @@ def group_by_item(items: Array, row_length: int) -> tuple[Array, Array]:
     return offsets[:-1], rows
 
 
-_OVERLAY, _OVERLAY_DROPPING_ZEROS, _DIFFERENCE = range(3)
+_OVERLAY, _OVERLAY_DROPPING_ZEROS, _DIFFERENCE, _SUM = range(4)
 
 
 @kernel
@@ -182,14 +191,17 @@ def _merge(older: _Columns, newer: _Columns, merged: _Columns, mode: int) -> int
             old += 1
             continue
         wanted = mode != _OVERLAY_DROPPING_ZEROS or new_counts[new] != 0
+        count = new_counts[new]
         if order == 0:
+            if mode == _SUM:
+                count += old_counts[old]
             if mode == _DIFFERENCE and old_counts[old] == new_counts[new]:
                 wanted = weighted and old_weights[old] != new_weights[new]
             old += 1
         if wanted:
             for column in range(length):
                 items[size, column] = new_items[new, column]
-            counts[size] = new_counts[new]
+            counts[size] = count
             if weighted:
                 weights[size] = new_weights[new]
             size += 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.cached import cached_property
 from stream_rules.base.errors import BadInput
 from stream_rules.base.fingerprints import fingerprint
 from stream_rules.base.vocabulary import Vocabulary

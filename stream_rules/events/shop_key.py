@@ -10,10 +10,10 @@ import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import msgspec
 
+from stream_rules.base.cached import cached_property
 from stream_rules.events.batch import EventBatch, Parsed
 from stream_rules.events.details import customer_id
 from stream_rules.events.model import Rejection, pseudonym

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.cached import cached_property
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import NEVER
 from stream_rules.events.batch import EventBatch, Parsed

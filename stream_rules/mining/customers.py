@@ -1,13 +1,14 @@
 """Customers' baskets into their histories and the repeat values of `counts.repeats`."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, opens_run, owners_of
 from stream_rules.base.baskets import DatedBaskets
 from stream_rules.base.instructions import int64
-from stream_rules.base.jit import bare_kernel, kernel
+from stream_rules.base.jit import bare_kernel, in_threads, kernel, thread_count
 from stream_rules.counts.counts import Counts, Level
 from stream_rules.counts.histories import (
     CustomerBaskets,
@@ -20,6 +21,7 @@ from stream_rules.counts.table import NO_WEIGHTS, Table, dictionary_order
 from stream_rules.counts.thresholds import Thresholds
 
 _NEVER_MET = 2**31  # as a minimum count
+_LEAST_PART_BASKETS, _MOST_PART_BASKETS, _MOST_THREADS = 5_000, 40_000, 4
 _BEFORE, _AFTER, _MOVED, _LAST_LINE = range(4)
 
 Repeats = tuple[Level, ...]
@@ -55,13 +57,17 @@ def repeat_minimums(thresholds: Thresholds) -> tuple[int, int]:
 
 
 def count_repeats(histories: Histories, thresholds: Thresholds) -> Repeats:
-    tables = [Table.empty(2), Table.empty(3)]
-    for part in histories.in_parts() if histories else ():
-        gains = _gains(part, np.ones(len(part), np.int8), thresholds)
-        tables = [
-            table.overlaid(_new_values(Level.of(table), gained), keep_zeros=False)
-            for table, gained in zip(tables, gains, strict=True)
-        ]
+    """A few parts are searched at a time, which bounds the memory."""
+
+    def gains_of(part: CustomerBaskets) -> list[Table]:
+        return _gains(part, np.ones(len(part), np.int8), thresholds)
+
+    tables, threads = [Table.empty(2), Table.empty(3)], min(thread_count(), _MOST_THREADS)
+    size = min(max(histories.baskets // threads + 1, _LEAST_PART_BASKETS), _MOST_PART_BASKETS)
+    parts = histories.in_parts(size) if histories else iter(())
+    while some := list(islice(parts, threads)):
+        for gains in in_threads(gains_of, some):
+            tables = list(map(Table.plus, tables, gains))
     return tuple(map(Level.of, tables))
 
 

@@ -11,7 +11,7 @@ from numba.typed import List
 
 from stream_rules.base.arrays import Array
 from stream_rules.base.jit import bare_kernel
-from stream_rules.counts.counts import UNIT, Counts
+from stream_rules.counts.counts import UNIT, Counts, indexes_of
 from stream_rules.counts.index import Index
 from stream_rules.recommend.weights import COLUMNS, Fit
 
@@ -103,7 +103,7 @@ def context_of(counts: Counts, fit: Fit, withheld: Array, variants: Array) -> Co
     )
     levels = pairs, counts.once, counts.level(3), *counts.repeats
     return Context(
-        tuple(level.index for level in levels),
+        indexes_of(levels),
         totals,
         fit.matrices,
         _plain(counts.item_counts, np.int64),

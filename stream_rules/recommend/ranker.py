@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.cached import cached_property
 from stream_rules.counts.counts import Counts
 from stream_rules.recommend.cart import CartQuery
 from stream_rules.recommend.context import ALONE, HAS_RULE, UNKNOWN, boxed, context_of, with_latest

@@ -1,13 +1,13 @@
 """The score's named weights, and their defaults. docs/ranking.md has the formula."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.cached import cached_property
 from stream_rules.events.model import Kind
 
 # The columns of a candidate's evidence. A term is an amount from 0, and a score adds the terms.

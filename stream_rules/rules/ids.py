@@ -1,7 +1,6 @@
 """Item codes back into ids, for lists whose order must not depend on the codes."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import polars as pl
 from arro3 import core as arrow
 
 from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.base.cached import cached_property
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.counts.counts import Counts
 from stream_rules.rules.order import Columns

@@ -1,13 +1,13 @@
 """The rules of one generation, as a lazy list."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.cached import cached_property
 from stream_rules.base.vocabulary import Vocabulary
 from stream_rules.catalog.names import known_names
 from stream_rules.counts.counts import Counts

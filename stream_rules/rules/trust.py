@@ -1,11 +1,12 @@
 """Whether a rule is more than chance, and whether a simpler rule already says as much."""
 
 import math
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.cached import cached_property
 from stream_rules.counts.counts import Counts
 from stream_rules.rules.batch import RuleBatch, count_columns, rearranged, splits_of
 from stream_rules.rules.chance import Chance

@@ -15,6 +15,7 @@ import numpy as np
 import zstandard
 
 from stream_rules.base.errors import StreamRulesError
+from stream_rules.base.jit import threads_for
 from stream_rules.counts.counts import CountChanges
 from stream_rules.events.batch import EventBatch
 from stream_rules.events.model import Kind, Rejection
@@ -109,12 +110,14 @@ def check_version(version: int) -> None:
 
 
 _ARRAY, _COMPRESSED_ARRAY = 1, 2
-_LARGE_ARRAY_BYTES = 1 << 18
+_LARGE_ARRAY_BYTES, _BYTES_PER_THREAD = 1 << 18, 2 << 20
 _ARRAY_PARTS = msgspec.msgpack.Decoder(tuple[str, list[int], memoryview])
 
 
 def _compress(data: bytes | memoryview) -> bytes:
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+    threads = threads_for(len(data), _BYTES_PER_THREAD)
+    workers = threads if threads > 1 else 0  # with none, the caller's thread does the work
+    return zstandard.ZstdCompressor(level=1, write_checksum=True, threads=workers).compress(data)
 
 
 def _bytes_of(array: np.ndarray) -> memoryview:

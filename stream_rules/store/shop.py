@@ -6,11 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from stream_rules.base.cached import cached_property
 from stream_rules.base.times import NEVER
 from stream_rules.events.batch import EventBatch
 from stream_rules.events.model import KINDS, Kind, Rejection

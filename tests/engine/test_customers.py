@@ -88,6 +88,7 @@ def test_histories_follow_the_item_map_and_outlast_what_the_window_forgets(seed,
 @pytest.mark.parametrize("seed", range(3))
 def test_counts_from_a_file_get_their_customers_in_parts(seed, monkeypatch):
     monkeypatch.setattr(Histories.in_parts, "__defaults__", (7,))
+    monkeypatch.setattr("stream_rules.mining.customers._MOST_PART_BASKETS", 7)
     events = with_details(Random(seed), random_orders(Random(seed), 90, ITEMS), "stuvwxyz")
     dated = fold_batch(parsed(events).batch)
     counts = count_itemsets(dated.baskets, len(dated.vocabulary), MiningOptions())

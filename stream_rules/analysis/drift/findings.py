@@ -4,7 +4,6 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,6 +12,7 @@ from stream_rules.analysis.drift.changes import FADED, Changes
 from stream_rules.analysis.drift.model import Cause, Change, Finding, RuleCounts, Story
 from stream_rules.analysis.drift.pairs import PairCounts
 from stream_rules.base.arrays import Array
+from stream_rules.base.cached import cached_property
 from stream_rules.base.words import counted
 from stream_rules.catalog.names import repeated_names
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -23,6 +23,7 @@ from stream_rules.analysis.evaluation.model import ASKS, Comparison, Evaluation,
 from stream_rules.analysis.evaluation.replay import Replay
 from stream_rules.analysis.queries import MIN_CASES, BacktestQuery
 from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.cached import cached_property
 from stream_rules.base.threads import one_ahead, side_thread
 from stream_rules.base.times import DAY, are_untimed, format_time
 from stream_rules.mining.thresholds import DEFAULT_MAX_LENGTH, MiningOptions

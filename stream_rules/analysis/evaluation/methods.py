@@ -1,7 +1,6 @@
 """The ways of recommending that a backtest compares, on one generation."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from stream_rules.analysis.evaluation.model import Ask
 from stream_rules.analysis.evaluation.replay import customer_id
 from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import Baskets
+from stream_rules.base.cached import cached_property
 from stream_rules.engine.generation import Generation
 from stream_rules.recommend.cart import CartQuery
 

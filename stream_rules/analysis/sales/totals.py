@@ -1,11 +1,12 @@
 """Counts and sums over any set of baskets. Every basket counts, whatever its size."""
 
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, distinct, spans
 from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.cached import cached_property
 
 Money = dict[str, float]  # by currency, with "" where none was named; empty if no price is known
 

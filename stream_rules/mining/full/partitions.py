@@ -1,11 +1,11 @@
 """Baskets laid out for the search, and the mining of any run of their partitions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, offsets_of
+from stream_rules.base.cached import cached_property
 from stream_rules.counts.table import NO_WEIGHTS, Table
 from stream_rules.mining.full.kernels import Quota, Scratch, search
 from stream_rules.mining.full.lines import RankedLines, fill_lines

@@ -1,12 +1,12 @@
 """The itemsets in the baskets of one move, length by length, with how their counts change."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from stream_rules.base.arrays import Array, opens_run, owners_of, pair_keys, spans, split_keys
 from stream_rules.base.baskets import Baskets, Move
+from stream_rules.base.cached import cached_property
 from stream_rules.counts.counts import basket_weights
 from stream_rules.counts.table import NO_WEIGHTS, Table
 

@@ -3,11 +3,12 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
+from stream_rules.base.cached import cached_property
 from stream_rules.base.errors import BadInput
 from stream_rules.base.extras import needing
 from stream_rules.base.queries import described

@@ -1,7 +1,6 @@
 """The baskets of the two periods, and those before them, as the causes are read from them."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from stream_rules.analysis.drift.model import Finding, Why
 from stream_rules.analysis.sales.totals import Totals
 from stream_rules.base.arrays import Array
 from stream_rules.base.baskets import DatedBaskets
+from stream_rules.base.cached import cached_property
 from stream_rules.base.times import DAY, are_untimed, format_time
 from stream_rules.catalog.catalog import Catalog
 from stream_rules.catalog.names import ItemNames

@@ -9,12 +9,12 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal
 
 import numpy as np
 
+from stream_rules.base.cached import cached_property
 from stream_rules.base.errors import BadInput
 from stream_rules.sources.files.formats.limits import BYTES, ROWS, Source
 from stream_rules.sources.files.formats.partitions import partitions_of

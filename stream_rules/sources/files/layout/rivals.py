@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import polars as pl
 
+from stream_rules.base.cached import cached_property
 from stream_rules.base.errors import BadInput
 from stream_rules.events import names
 from stream_rules.sources.files.formats.grid import Grid, Rows
