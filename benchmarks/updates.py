@@ -14,8 +14,8 @@ HELD, MOVED, MIN_COUNT, LENGTH = 140_000, 100, 10, 3
 SMALL_SHOP = 2_000
 
 
-def median_update(shop, steps):
-    """The median seconds from adding each list of orders to a lookup of one of its items."""
+def update_seconds(shop, steps):
+    """The median and the mean from adding each list of orders to a lookup of one of its items."""
     times = []
     for events in steps:
         item = events[0]["items"][0]
@@ -23,7 +23,11 @@ def median_update(shop, steps):
         shop.add(events)
         shop.recommend(item if isinstance(item, str) else item["id"])
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(times), statistics.mean(times)
+
+
+def shown(median, mean):
+    return f"{median * 1000:.1f} ms (mean {mean * 1000:.1f})"
 
 
 def plain(events):
@@ -46,13 +50,13 @@ def into_a_large_shop(events, updates):
     for name, orders in (("Items alone", plain(events)), ("With customers and prices", events)):
         shop = Recommender(HELD, min_count=MIN_COUNT, max_length=LENGTH)
         shop.add(orders[:HELD])
-        shop.status()
-        ours = median_update(shop, (orders[at : at + MOVED] for at in range(HELD, end, MOVED)))
+        shop.recommend("any")
+        ours = update_seconds(shop, (orders[at : at + MOVED] for at in range(HELD, end, MOVED)))
         held = shop.rules(min_confidence=0, min_lift=0, max_length=2).to_polars()
         # Orders of one second may leave the window in another order than the list's.
         assert abs(len(held) / 2 - pairs) < pairs / 1000, (len(held) / 2, pairs)
-        figures = {"Ours": f"{ours * 1000:.1f} ms", "pyfim": f"{peer * 1000:,.0f} ms"}
-        rows.append({"Orders": name, **figures, "Ratio": f"{peer / ours:.0f}x", "Target": "80x"})
+        figures = {"Ours": shown(*ours), "pyfim": f"{peer * 1000:,.0f} ms"}
+        rows.append({"Orders": name, **figures, "Ratio": f"{peer / ours[0]:.0f}x", "Target": "80x"})
     print_table(f"{MOVED} baskets into the Complete Journey's {HELD:,}, to a lookup", rows)
 
 
@@ -63,9 +67,9 @@ def into_small_shops(shops, updates):
         for label, orders in (("Items alone", plain(events)), ("With customers", events)):
             shop = Recommender()
             shop.add(orders[:SMALL_SHOP])
-            shop.status()
+            shop.recommend("any")
             steps = ([order] for order in orders[SMALL_SHOP : SMALL_SHOP + updates])
-            row[label] = f"{median_update(shop, steps) * 1000:.1f} ms"
+            row[label] = shown(*update_seconds(shop, steps))
         rows.append(row | {"Target": "1 ms"})
     print_table(f"One order into a shop of {SMALL_SHOP:,}, to a lookup", rows)
 
