@@ -29,6 +29,8 @@ ORDER = [
     *_spelled("bestell rechnungs auftrags beleg bon", ("nummer", "nr")),
     *_words("bestellung ndecommande numerodecommande numerodepedido"),
 ]
+# In a single record, these may also hold a word, as in `"receipt": "email"` or `"sale": "summer"`.
+ORDER_IF_NUMBERED = _words("invoice receipt bill ticket sale purchase")
 SESSION = _spelled("session usersession gasession visit")
 VISITOR = _spelled("visitor anonymous userpseudo cookie fullvisitor")
 PERSON = [
@@ -81,7 +83,7 @@ OTHER_ITEM = re.compile(
     ".+(id|no|number|code|ref|key|sku)"
 )
 QUANTITY = [
-    *_spelled("quantity qty", ("refund", "", "ordered", "purchased", "sold")),
+    *_spelled("quantity qty", ("", "ordered", "purchased", "sold")),
     *_spelled("item items product lineitem order net", ("quantity", "qty")),
     *["units", "unitssold", "menge", "anzahl", "cantidad", "quantite", "qte", "stuck", "count"],
 ]

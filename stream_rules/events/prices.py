@@ -51,7 +51,7 @@ def discounted(
 
 
 def amount_in(field: str, value: Any, currency: Any) -> tuple[Any, Any]:
-    """A JSON field of money, in whole units. With `currency`, or else the one that it names."""
+    """A JSON field of money, in whole units. With its object's currency, or else `currency`."""
     if isinstance(value, dict):
         fields = {names.key(at): at for at in value if isinstance(at, str) and len(at) < 30}
         named = next((value[fields[key]] for key in names.CURRENCY if key in fields), None)
@@ -59,7 +59,7 @@ def amount_in(field: str, value: Any, currency: Any) -> tuple[Any, Any]:
             return None, currency or named
         if (divisor := plain_amount(value.get("divisor"))) > 0:  # as Etsy writes it
             value = {inner: plain_amount(value[inner]) / divisor}
-        return amount_in(f"{field[-50:]}.{inner}", value[inner], currency or named)
+        return amount_in(f"{field[-50:]}.{inner}", value[inner], named or currency)
     if type(value) is str:
         currency = currency or currency_in(value)
     elif type(value) not in (int, float, Decimal):

@@ -86,8 +86,15 @@ def _find_roles(fields: tuple[str, ...], level: Level) -> Roles:
     if level != "own line" and not found["quantity"]:
         found["quantity"] = [by_key[key] for key in by_key if names.OTHER_QUANTITY.match(key)]
     found["flag"] = [field for key, field in by_key.items() if names.NO_SALE_FLAG.fullmatch(key)]
+    is_typed = level == "record" and "type" in fields
+    if level == "own line" or is_typed or (level == "record" and not found["order"]):
+        # Outside a table's row, this may be a shopper's note, and names are shown to all.
+        for role in ("item", "name"):
+            found[role] = [field for field in found[role] if field != by_key.get("description")]
     if level == "record":
-        found["foreign"] = found["order"] + found["time"] if is_foreign(by_key) else []
+        # Beside a `type`, `order_id` is the model's own: it is how a refund names its order.
+        keys = by_key.keys() | {"id"} if is_typed and "order_id" in fields else by_key
+        found["foreign"] = found["order"] + found["time"] if is_foreign(keys) else []
         if found["lines"] and by_key.get("id", "id") != "id":
             found["order"].append(by_key["id"])
         if not by_key.keys().isdisjoint(names.OUTLET):

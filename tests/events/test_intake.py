@@ -51,8 +51,8 @@ def as_objects(events):
     return intake.finish()
 
 
-every_door = pytest.mark.parametrize("take", [as_json, as_messages, as_objects])
-json_doors = pytest.mark.parametrize("take", [as_json, as_messages])
+every_way = pytest.mark.parametrize("take", [as_json, as_messages, as_objects])
+json_ways = pytest.mark.parametrize("take", [as_json, as_messages])
 
 
 def refusal(take, event):
@@ -66,7 +66,7 @@ def refusal(take, event):
     return rejection
 
 
-@every_door
+@every_way
 def test_events_are_normalised(take):
     mug = {"id": 7, "name": "Mug", "quantity": 0.5, "colour": 3}
     parsed = take(
@@ -99,7 +99,7 @@ def test_events_are_normalised(take):
     assert parsed.rejected == []
 
 
-@every_door
+@every_way
 @pytest.mark.parametrize(
     ("event", "reason"),
     [
@@ -147,7 +147,7 @@ def test_a_bad_event_is_refused_alone_with_its_reason(take, event, reason):
     assert reason in refusal(take, event).reason
 
 
-@every_door
+@every_way
 def test_an_event_at_every_limit_is_taken(take):
     line = {"id": LONGEST_NUMBER, "name": "n" * MAX_NAME_LENGTH, "quantity": MAX_QUANTITY}
     items = [line, *range(MAX_BASKET_LINES - 1)]
@@ -156,7 +156,7 @@ def test_an_event_at_every_limit_is_taken(take):
     assert len(event["items"]) == MAX_BASKET_LINES
 
 
-@json_doors
+@json_ways
 @pytest.mark.parametrize(
     ("message", "reason"),
     [
@@ -225,7 +225,7 @@ def test_messages_have_limits_of_their_own(monkeypatch):
     assert "longer than 50 bytes" in too_long.reason
 
 
-@every_door
+@every_way
 def test_a_rejection_keeps_nothing_personal(take):
     person = {"email": "private@example.com", "name": "Private"}
     line = {"id": "tea", "quantity": "two", "engraving": "Private"}

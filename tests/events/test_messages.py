@@ -32,7 +32,7 @@ def hooked(platform):
 
 
 @pytest.mark.parametrize(
-    ("door", "message", "reason"),
+    ("take", "message", "reason"),
     [
         (posted, b"[%b]" % MANY, "100,000 events"),
         (posted, MANY.replace(b",", b"\n"), "100,000 events"),
@@ -50,11 +50,11 @@ def hooked(platform):
     ],
     ids=lambda value: "" if isinstance(value, bytes) else None,
 )
-def test_refusing_takes_little_memory(door, message, reason):
+def test_refusing_takes_little_memory(take, message, reason):
     intake = Intake(0)
     tracemalloc.start()
     try:
-        door(intake, message)
+        take(intake, message)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -7,9 +7,10 @@ import pytest
 
 from stream_rules.base.errors import BadInput
 from stream_rules.base.times import NEVER, format_time
+from stream_rules.events.model import MAX_NAME_LENGTH
 from stream_rules.events.times import event_time
 from stream_rules.sources.files.lines.dates import parse_times
-from tests.events.test_intake import GOOD, as_json, every_door, refusal
+from tests.events.test_intake import GOOD, as_json, every_way, refusal
 from tests.sources.files.reading import baskets_of, folded, read_paths
 
 TIMES = [20270102, 20270102103000, 46000, 46000.5, 1772359200, 1701011210000, 1772359200123456]
@@ -29,7 +30,7 @@ def test_a_time_is_read_as_in_a_file(value):
             assert event_time(spelling) == in_file
 
 
-@every_door
+@every_way
 @pytest.mark.parametrize("field", ["created_at", "createdAt", "timestamp", "Order Date"])
 def test_a_time_under_another_name(take, field):
     events = [{**GOOD, field: "2026-02-01"}, {**GOOD, field: "2026-02-01", "time": "2026-02-02"}]
@@ -38,7 +39,7 @@ def test_a_time_under_another_name(take, field):
     assert refusal(take, {**GOOD, field: "soon"}).event["time"] == "soon"
 
 
-@every_door
+@every_way
 @pytest.mark.parametrize(
     "fields",
     [
@@ -56,7 +57,7 @@ def test_rows_of_order_lines_give_the_baskets_of_a_file(take, fields, tmp_path):
     assert baskets_of(read_paths(tmp_path / "rows.json")) == ["mug+tea", "tea"]
 
 
-@every_door
+@every_way
 @pytest.mark.parametrize(
     ("sold", "voided"),
     [
@@ -84,7 +85,7 @@ def test_a_customer_under_another_name_but_no_cashier():
     assert as_json([order, row]).batch.customers == ["3", ""]
 
 
-@every_door
+@every_way
 @pytest.mark.parametrize("known", [{}, {"id": 7}, {"order_id": 7}, {"id": 7, "time": "2026-02-01"}])
 def test_a_field_is_read_whatever_stands_beside_it(take, known):
     order = {**known, "items": ["tea"], "customer_id": 3, "currency_code": "eur", "till_no": 1}
@@ -95,7 +96,7 @@ def test_a_field_is_read_whatever_stands_beside_it(take, known):
         assert (folded(parsed.batch), parsed.rejected) == ([], [])
 
 
-@every_door
+@every_way
 @pytest.mark.parametrize(
     ("versions", "baskets"),
     [
@@ -121,3 +122,65 @@ def test_a_whole_order_keeps_its_own_id():
 def test_a_refund_with_no_id_or_time_stays_the_same_refund_when_it_is_passed_on():
     batch = as_json([{"type": "refund", "id": 1, "items": ["tea"]}]).batch
     assert as_json(batch.to_events()).batch.refund_ids == [""]
+
+
+ORDER = {"type": "order", "id": 7, "time": "2026-02-01", "items": [{"id": "tea"}]}
+ONE_ITEM = {"type": "order", "id": 7, "time": "2026-02-01", "item": "tea"}
+VIEW = {"type": "view", "visitor": "v", "item": "tea"}
+
+
+@every_way
+@pytest.mark.parametrize(
+    ("event", "dropped"),
+    [
+        (ORDER, {"order_date": "2026-01-01", "order_time": "11:00"}),
+        (ORDER, {"user": "x" * 300, "cookie": "x" * 300}),
+        (ORDER, {"total": {"tax-free": 5}, "status": ["a"], "is_void": {"a": 1}}),
+        (ONE_ITEM, {"transaction_id": 9, "sku": "T-1"}),
+        (ONE_ITEM, {"products": ["mug"]}),
+        (ONE_ITEM, {"description": "For Jane Doe"}),
+        ({"id": 7, "item": "tea"}, {"sale": True, "created": True, "amount": 3}),
+        ({"id": 7, "item": "tea"}, {"description": "For Jane Doe"}),
+        ({"id": 7, "item": "tea"}, {"receipt": "email"}),
+        ({"order_id": 7, "item": {"id": "tea", "quantity": 2}}, {"sku": "T-1"}),
+        ({"type": "refund", "id": "a"}, {"description": "Broken", "line_items": []}),
+        (VIEW, {"quantity": 0, "products": ["mug"], "cart_id": 1, "sku": "T-1"}),
+    ],
+)
+def test_a_field_that_is_not_what_its_name_suggests_is_dropped(take, event, dropped):
+    assert take([event | dropped]).batch.to_events() == take([event]).batch.to_events() != []
+
+
+@every_way
+@pytest.mark.parametrize("order", [ORDER, {"type": "order", "order_id": 7}, {"id": 7}])
+@pytest.mark.parametrize(
+    "dropped", [{"sku": "T-1"}, {"units": "kg"}, {"count": {}}, {"description": "For Jane Doe"}]
+)
+def test_so_is_such_a_field_of_a_line(take, order, dropped):
+    plain, other = (take([order | {"items": [{"id": "tea"} | more]}]) for more in ({}, dropped))
+    assert other.batch.to_events() == plain.batch.to_events() != []
+
+
+@every_way
+def test_orders_with_no_id_do_not_merge_by_a_word(take):
+    orders = [{"items": [item], "receipt": "email", "sale": "summer"} for item in ("tea", "mug")]
+    assert folded(take(orders).batch) == ["mug", "tea"]
+
+
+@every_way
+@pytest.mark.parametrize("lines", [{"items": ["tea"], "item": "mug"}, {"item": {"id": "tea"}}])
+def test_an_order_that_is_no_sale_sells_no_item(take, lines):
+    parsed = take([{"id": 7, "status": "failed", **lines}])
+    assert (folded(parsed.batch), parsed.rejected) == ([], [])
+
+
+@every_way
+def test_a_long_description_is_cut_to_a_name(take):
+    batch = take([{"order_id": 7, "sku": "tea", "description": "x" * 2_000}]).batch
+    assert batch.names() == {"tea": "x" * MAX_NAME_LENGTH}
+
+
+@every_way
+def test_a_currency_of_the_wrong_type_is_rejected(take):
+    order = {"id": 7, "currency": {"code": "EUR"}, "items": [{"id": "tea", "unit_price": 4}]}
+    assert "`currency`" in refusal(take, order).reason

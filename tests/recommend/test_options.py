@@ -1,4 +1,4 @@
-"""A lookup's options are declared once, and every door takes them from there."""
+"""A lookup's options are declared once, and Python, HTTP and the command take them from there."""
 
 import inspect
 

@@ -1,6 +1,7 @@
 """JSON files: our own events, lists of items, platforms' payloads, or the rows of a table."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from stream_rules.events.model import TYPE_NAMES
 from stream_rules.events.platforms import add_payload, recognise
 from stream_rules.events.prices import amount_in
 from stream_rules.events.roles import is_foreign
+from stream_rules.events.rows import is_cancelled, units_sold
 from stream_rules.sources.files.formats.content import JSON_SUFFIXES, Content
 from stream_rules.sources.files.formats.grid import (
     HEAD_ROWS,
@@ -174,16 +176,20 @@ def rows_grid(messages: Messages) -> FrameGrid:
     """Objects as rows. One with a list of objects, an order with its lines, gives a row each."""
     records: list[tuple[int, list[dict[str, Any]], bool]] = []
     latest: dict[str, list[dict[str, Any]]] = {}  # each order's rows, in the last record of it
+    cancelled: set[str] = set()
     for position, value in enumerate(messages.values, 1):
         if value:
             record = _decoded(value)
             own, order = _flattened(record) if isinstance(record, dict) else ([{}], None)
-            if order and (earlier := latest.get(order)):
-                # An order that is written again merges with itself, as events do, and adds nothing.
-                again = set(map(_items_named, own))
-                own += [row for row in earlier if _items_named(row) not in again]
+            if order and isinstance(record, dict):
+                earlier = latest.get(order, [])
+                if order in cancelled:
+                    own = earlier.copy()
+                elif is_cancelled(record):
+                    cancelled.add(order)
+                elif earlier:
+                    own = _merged(earlier, own)
                 earlier.clear()
-            if order:
                 latest[order] = own
             records.append((position, own, not isinstance(record, dict)))
     rows = [row for _, own, _ in records for row in own]
@@ -269,8 +275,17 @@ def _flattened(record: dict[str, Any]) -> tuple[list[dict[str, Any]], str | None
     return rows, str(order) if has_order or "order id" in rest else None
 
 
-def _items_named(row: dict[str, Any]) -> str:
-    return str([cell for name, cell in row.items() if names.key(name) in _ITEM])
+def _merged(*versions: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An order that is written again merges as events do: each quantity is the largest given."""
+    best: dict[str, list[dict[str, Any]]] = {}
+    for rows in reversed(versions):
+        by_item = defaultdict(list)
+        for row in rows:
+            by_item[str([row[name] for name in row if names.key(name) in _ITEM])].append(row)
+        for item, own in by_item.items():
+            if item not in best or sum(map(units_sold, own)) > sum(map(units_sold, best[item])):
+                best[item] = own
+    return [row for rows in best.values() for row in rows]
 
 
 def _with_plain_cells(record: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import json
 from math import isnan
+from unittest.mock import ANY
 
 import pytest
 
@@ -33,6 +34,13 @@ IN_ANY_ORDER = [
         ({"tea": (2, None)}, "", False),
     ),
     ({"items": ["tea"], "price": 20, "quantity": 3}, ({"tea": (1, None)}, "", False)),
+    ({"items": [{"id": "tea", "qty": 2, "qty_refund": 0}]}, ({"tea": (2, None)}, "", False)),
+    ({"items": [{"id": "tea", "amount": 3, "price": 4}]}, ({"tea": (1, 4)}, "", False)),
+    ({"items": ["tea"], "total": {"tax-free": 5}}, ({"tea": (1, None)}, "", False)),
+    (
+        {"currency": "EUR", "items": [TEA | {"price": 4, "currency": "GBP"}, MUG | {"price": 3}]},
+        ({"tea": (2, None), "mug": (1, None)}, ANY, False),
+    ),
     ({"items": ["tea"], "customer": {"id": 7}}, ({"tea": (1, None)}, "", True)),
     ({"items": ["tea"], "customer_id": "Walk-in"}, ({"tea": (1, None)}, "", False)),
     ({"items": ["tea"], "customer": 0}, ({"tea": (1, None)}, "", False)),
@@ -74,6 +82,7 @@ SQUARE = {"catalog_object_id": "tea", "quantity": "2"} | {
     for name, cents in {"base_price": 450, "total_discount": 100, "total": 864}.items()
 }
 NUMBERED = {"items": [{"id": 501, "product_id": 7, "qty": 2}]}
+NUMBERED_ONE = {"id": 501, "product_id": 7, "qty": 1}
 CASES = [([known | fields], basket) for known in (OWN, FOREIGN) for fields, basket in IN_ANY_ORDER]
 CASES += [
     ([OWN | NUMBERED], ({"501": (2, None)}, "", False)),
@@ -123,6 +132,32 @@ CASES += [
         [OWN | {"items": [TEA]}, {"type": "refund", "id": 1, "items": [{"sku": "tea", "qty": 1}]}],
         ({"tea": (1, None)}, "", False),
     ),
+    *(
+        ([OWN | {"items": [TEA | {"sku": "T-1"}]}, refund], ({"tea": (1, None)}, "", False))
+        for refund in (
+            {"type": "refund", "order_id": 1, "items": [{"id": "tea", "sku": "T-1", "qty": 1}]},
+            {"type": "refund", "order_id": 1, "sku": "tea", "qty": 1},
+            {"type": "refund", "id": 1, "line_items": [{"id": "tea", "quantity": 1}]},
+        )
+    ),
+    (
+        [FOREIGN | NUMBERED, FOREIGN | {"type": "refund", "items": [NUMBERED_ONE]}],
+        ({"7": (1, None)}, "", False),
+    ),
+    ([FOREIGN | {"items": [{"name": "Tea"}]}], ({"Tea": (1, None)}, "", False)),
+    *(
+        ([FOREIGN | version for version in versions[::step]], ({"tea": (2, None)}, "", False))
+        for step in (1, -1)
+        for versions in (
+            [{"items": [TEA]}, {"items": [TEA | {"quantity": 1}]}],
+            [{"items": [TEA], "status": "paid"}, {"items": [TEA], "status": "draft"}],
+            [
+                {"order_id": 2, "items": [MUG], "status": "cancelled"},
+                {"items": [TEA], "status": "paid"},
+                {"order_id": 2, "items": [MUG, TEA], "status": "paid"},
+            ],
+        )
+    ),
     (
         [
             FOREIGN | {"updated": "2026-03-03", "items": ["tea"]},
@@ -171,16 +206,16 @@ def test_in_a_file_and_in_kafka(events, basket, tmp_path):
         assert (baskets_in(fold_batch(parsed.batch)), parsed.rejected) == ([basket], [])
 
 
-@pytest.mark.parametrize("door", ["recommender", "client", "http"])
-def test_in_python_and_over_http(door, connect, service):
-    shop = Recommender() if door == "recommender" else connect()
+@pytest.mark.parametrize("way", ["recommender", "client", "http"])
+def test_in_python_and_over_http(way, connect, service):
+    shop = Recommender() if way == "recommender" else connect()
     events = [
         event
         | {name: f"{at:03}-{event[name]}" for name in event.keys() & {"id", "_id", "order_id"}}
         for at, (case, _) in enumerate(CASES)
         for event in case
     ]
-    if door == "http":
+    if way == "http":
         answer = service.post(f"{shop._transport.address}/v1/events?wait=true", json=events)
         assert answer.json()["rejected"] == []
     else:
