@@ -54,10 +54,9 @@ def assert_customers_exact(counts, vocabulary, baskets):
     for own in expected.values():
         for item, times in Counter(item for items in own for item in items).items():
             totals["buyers"][item] += 1
-            totals["returners"][item] += times > 1
             totals["repeats"][item] += times - 1
             totals["chances"][item] += len(own) - 1 - [item in items for items in own].index(True)
-    for name in ("buyers", "returners", "repeats", "chances"):
+    for name in ("buyers", "repeats", "chances"):
         assert Counter(dict(zip(ids, getattr(held, name).tolist(), strict=False))) == totals[name]
 
     alone = {item for (item,), of in owners(baskets, 1).items() if is_one_customers(of)}

@@ -21,7 +21,7 @@ from stream_rules.base.cached import cached_property
 from stream_rules.base.jit import kernel
 
 _NONE = np.empty(0, np.int64)
-_BUYERS, _RETURNERS, _REPEATS, _CHANCES = range(4)
+_BUYERS, _REPEATS, _CHANCES = range(3)
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Histories:
     _firsts: Array = field(default_factory=lambda: _NONE)  # by customer, in the pool
     _sizes: Array = field(default_factory=lambda: np.empty(0, np.int32))  # 0 once all have left
     _pool: _Pool = field(default_factory=lambda: _Pool(0, 0))
-    _item_totals: Array = field(default_factory=lambda: np.empty((4, 0), np.int32))
+    _item_totals: Array = field(default_factory=lambda: np.empty((3, 0), np.int32))
     baskets: int = 0
 
     def __bool__(self) -> bool:
@@ -145,17 +145,12 @@ class Histories:
         """The most baskets that one customer has."""
         return int(self._sizes.max(initial=0))
 
-    # These four are int32 by item code, and end after the highest code that a customer bought.
+    # These three are int32 by item code, and end after the highest code that a customer bought.
 
     @property
     def buyers(self) -> Array:
         """How many customers bought the item."""
         return np.asarray(self._item_totals[_BUYERS])
-
-    @property
-    def returners(self) -> Array:
-        """How many of its buyers bought it more than once."""
-        return np.asarray(self._item_totals[_RETURNERS])
 
     @property
     def repeats(self) -> Array:
@@ -233,7 +228,7 @@ class Histories:
         old, stays = edited.before, edited.signs >= 0
         new = edited.merged if stays.all() else edited.merged.take(stays)
         item_total = max(self._item_totals.shape[1], int(new.baskets.items.max(initial=-1)) + 1)
-        totals = np.zeros((4, item_total), np.int32)
+        totals = np.zeros((3, item_total), np.int32)
         totals[:, : self._item_totals.shape[1]] = self._item_totals
         for side, sign in ((old, -1), (new, 1)):
             _add_item_totals(side.customers, side.baskets.offsets, side.baskets.items, sign, totals)
@@ -294,7 +289,7 @@ def _add_item_totals(
     """Add what these whole histories show of each item, or with a sign of -1 take it away.
 
     customers, offsets, items: those of sorted `CustomerBaskets`.
-    totals: int32 [(_BUYERS, _RETURNERS, _REPEATS, _CHANCES), item].
+    totals: int32 [(_BUYERS, _REPEATS, _CHANCES), item].
     """
     times_bought, first = np.zeros(totals.shape[1], np.int32), 0
     while first < len(customers):
@@ -307,7 +302,6 @@ def _add_item_totals(
                     totals[_BUYERS, item] += sign
                     totals[_CHANCES, item] += sign * (end - basket - 1)
                 else:
-                    totals[_RETURNERS, item] += sign * (times_bought[item] == 1)
                     totals[_REPEATS, item] += sign
                 times_bought[item] += 1
         for item in items[offsets[first] : offsets[end]]:
