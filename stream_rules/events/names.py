@@ -45,6 +45,7 @@ GUEST = (
     r"(?i)^\s*([-0]+|-1|#?n/?a|<na>|#.*[!?]|nan|none|null|undefined|false|\[?redacted\]?"
     r"|(guest|anonymous|walk.?in|cash|no|public|default|general|counter|pos|retail|unknown)"
     r"([ _-]?(customer|client|user|sales?|checkout))?"
+    r"|(web|mobile|desktop|ios|android|iphone|ipad)([ _-]?app)?|app|api"  # under `client`
     r"|gast|laufkund(e|schaft)|barverkauf|consumidor( final)?|p[uú]blico (en )?general"
     r"|cliente? (comptoir|de passage|divers|(de )?contado|gen[eé]rico|final)|(pelanggan )?umum"
     r"|.*\*\*.*|(no.?e?mail|no.?reply|none|guest|walk.?in)@.*|deleted@site\.invalid)\s*$"

@@ -42,6 +42,7 @@ IN_ANY_ORDER = [
         ({"tea": (2, None), "mug": (1, None)}, ANY, False),
     ),
     ({"items": ["tea"], "customer": {"id": 7}}, ({"tea": (1, None)}, "", True)),
+    ({"items": ["tea"], "client": "iOS"}, ({"tea": (1, None)}, "", False)),
     ({"items": ["tea"], "customer_id": "Walk-in"}, ({"tea": (1, None)}, "", False)),
     ({"items": ["tea"], "customer": 0}, ({"tea": (1, None)}, "", False)),
     ({"items": [TEA | {"price": 4.5}], "currency": "€"}, ({"tea": (2, 9)}, "EUR", False)),
