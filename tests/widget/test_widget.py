@@ -221,6 +221,19 @@ def test_a_pages_reports_go_in_one_request(page, site, ending):
     assert len(bodies) <= 1  # one that outlives its page is not told of
 
 
+def test_a_list_that_is_drawn_again_is_seen_once(page, site):
+    widget = site.show(page, 'item="cap" placement="redrawn" cart="event"', after=LISTENER)
+    changes = [{"consent": "true"}, {"heading": "Also"}, {"limit": "1"}]
+    for adds, attributes in enumerate(changes, 1):
+        widget.get_by_role("button").first.click()
+        wait_for_figures(site.service, "redrawn", seen=1, adds=adds)
+        drawn = widget.locator("ul").element_handle()
+        change(widget, **attributes)
+        drawn.wait_for_element_state("hidden")
+    widget.get_by_role("button").click()
+    wait_for_figures(site.service, "redrawn", seen=2, adds=4)
+
+
 def test_a_grid_stays_within_a_height_that_is_too_small(page, site):
     page.set_viewport_size({"width": 200, "height": 700})
     widget = site.show(page, 'item="cap" cart="event" style="height: 20em"')

@@ -323,6 +323,7 @@
     #box = element("div", { role: "group" }, this.#status);
     #flight;
     #sight;
+    #seenList;
     #visitor;
     #cartReads = 0;
 
@@ -452,7 +453,7 @@
       if (!response.ok) throw new Error(detail);
       const offers = recommendations ?? (asked && bundles[0] ? [asked, ...bundles[0].items] : []);
       if (!offers.length) return [[]];
-      const report = this.#reporter(ticket, key, offers.slice(+isBundle));
+      const report = this.#reporter(ticket, key, query, offers.slice(+isBundle));
       return [this.#draw(offers, isBundle, report), () => report("seen")];
     }
 
@@ -487,13 +488,18 @@
     }
 
     /** A function that reports an action on some of the `suggested` items, each only once. */
-    #reporter(ticket, key, suggested) {
+    #reporter(ticket, key, query, suggested) {
       const sent = new Set();
+      const asked = [query.get("placement"), query.getAll("item")];
+      const list = JSON.stringify([asked, suggested.map((one) => one.item)]);
       const send = (body) =>
         this.#send("track", new URLSearchParams(), key, { method: "POST", body, keepalive: true });
       return (action, items = []) => {
         const offered = items.filter((item) => suggested.some((one) => one.item === item));
-        const reports = [{ action: "seen" }, ...offered.map((item) => ({ action, item }))]
+        // A list that is only drawn again, as on consent, has been seen already.
+        const sight = list === this.#seenList ? [] : [{ action: "seen" }];
+        this.#seenList = list;
+        const reports = [...sight, ...offered.map((item) => ({ action, item }))]
           .map((one) => JSON.stringify({ ticket, ...one }))
           .filter((one) => !sent.has(one) && sent.add(one));
         if (ticket && reports.length) queueReports(key, send, reports, action !== "seen");
