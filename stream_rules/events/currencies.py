@@ -29,9 +29,11 @@ _CODE_OF = {each: code for code, spellings in _SPELLINGS.items() for each in spe
 # A sign that several currencies use may stand for any code from its first to its last.
 _SHARING = "USD AUD NZD HKD SGD TWD MXN ARS CLP COP CAD NIO JPY CNY SEK NOK DKK ISK"
 _SHARED_SIGNS = {"$": "USD CAD", "C$": "CAD NIO", "¥": "JPY CNY", "KR": "SEK ISK"}
-# In an amount, a code or a sign that stands for one currency. A bare $ or ¥ does not.
-MARK = r"(?:^|[^A-Za-z])([A-Z]{3}|[A-Z]{1,2}\$|[€£₹₩₺]|zł|Kč)(?:[^A-Za-z]|$)"
+# In an amount, a code or a sign that stands for one currency. A bare $ or ¥ does not, and
+# nor does a spreadsheet's #DIV/0!.
+MARK = r"(?:^|[^A-Za-z#])([A-Z]{3}|[A-Z]{1,2}\$|[€£₹₩₺]|zł|Kč)(?:[^A-Za-z]|$)"
 _MARK = re.compile(MARK)
+_NONE_NAMED = re.compile(r"#.*|-+|N/?A|<NA>|NAN|NONE|NULL")
 # By ISO 4217. All others have hundredths.
 _NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
 _THREE_DECIMALS = "BHD IQD JOD KWD LYD OMR TND"
@@ -43,7 +45,7 @@ def currency_code(value: object) -> str:
     if text in names.BLANKS:
         return ""
     text = unicodedata.normalize("NFKC", text).upper().removesuffix(".")
-    return _CODE_OF.get(text, text)
+    return "" if _NONE_NAMED.fullmatch(text) else _CODE_OF.get(text, text)
 
 
 def currency_in(amount: object) -> str:

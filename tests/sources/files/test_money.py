@@ -163,6 +163,15 @@ def test_masked_and_stand_in_customers_are_guests(read):
     assert reading.parsed.batch.customers == ["", "", "", "", "Ann Guest"]
 
 
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#REF!", "n/a", "NULL", "NaN", "-"])
+def test_a_cell_with_no_value_names_no_currency(read, error):
+    rows = [(1001, "tea", error), (1001, "mug", 2), (1002, "tea", 3)]
+    assert not read(table("order_id,sku,price", rows)).parsed.batch.currencies
+    rows = [(1001, "tea", 1, error), (1001, "mug", 2, "EUR"), (1002, "tea", 3, error)]
+    batch = read(table("order_id,sku,price,currency", rows)).parsed.batch
+    assert (batch.currencies, list(batch.prices)) == (["EUR", ""], [1, 2, 3])
+
+
 def test_an_order_s_lines_may_spell_one_currency_in_two_ways(read):
     spellings = ["eur €", "Euro EUR", "$ USD", "CAD $", "A$ AUD", "kr SEK", "$ $", "$ EUR", "£ €"]
     rows = [
