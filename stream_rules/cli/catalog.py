@@ -59,6 +59,11 @@ def catalog_load(
     edits.match(before.updated(edits.changes), sold)
     matched = f", of which {edits.matched:,} match a sold item" if sold else ""
     say(f"Loaded {counted(edits.products, 'product')}{matched}.", *edits.warnings)
+    if unread := table.unread_columns:
+        say(
+            f"Columns not read: {', '.join(unread)[:300]}. "
+            "To read one, name its field, as in --column stock=COLUMN."
+        )
 
 
 def catalog_show(

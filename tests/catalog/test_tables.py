@@ -48,6 +48,10 @@ def test_stock_may_be_a_word():
         ("Available for sale [Main]", "Y", "N"),
         ("product_online", "1", "2"),
         ("Stock", "Unlimited", "0"),
+        ("Qty in Stock", "3", "0"),
+        ("UnitsInStock", "3", "0"),
+        ("Stock on hand", "3", "0"),
+        ("Quantity On Hand,Available Quantity", "3,3", "3,0"),
         ("Track Inventory,Current Stock Level", "none,0", "by product,0"),
     ],
 )
@@ -89,8 +93,13 @@ def test_columns_can_be_named():
     assert read(text, {"id": "Article", "name": "Wording"}) == {"A1": {"id": "A1", "name": "Tea"}}
     with pytest.raises(BadInput, match="the columns are Article, id, Wording"):
         read(text, {"id": "Code"})
-    with pytest.raises(BadInput, match="no column of item ids"):
+    with pytest.raises(BadInput, match=r"no column of item ids.*--column id="):
         read("Article,Wording\nA1,Tea\n")
+
+
+@pytest.mark.parametrize("header", ["UPC", "Barcode", "PLU", "Article No.", "Product #"])
+def test_an_id_may_have_any_name_that_it_has_in_orders(header):
+    assert read(f"{header},Name\n007,Tea\n") == {"007": {"id": "007", "name": "Tea"}}
 
 
 def test_the_known_cases():

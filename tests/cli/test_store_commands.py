@@ -198,6 +198,14 @@ def test_catalogue(cli, cafe):
     assert cli.suggested("coffee") == ["milk"]
 
 
+def test_a_catalogue_s_unread_columns_are_named(cli, cafe):
+    assert "Columns not read: Left, Weight. " in load(cli, "sku,Left,Weight\nmug,0,3\n").err
+    assert (
+        "not read"
+        not in load(cli, "Handle,Title,Variant SKU,Variant Price,Tags\na,A,mug,1,x\n").err
+    )
+
+
 def test_a_catalogue_by_id_for_orders_by_sku(cli, cafe, monkeypatch):
     monkeypatch.setenv("STREAM_RULES_MAPPING", "square")
     run = load(cli, "id,name\n1,Mug\n2,Jug\n")

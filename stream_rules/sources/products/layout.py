@@ -8,7 +8,7 @@ import polars as pl
 
 from stream_rules.base.errors import BadInput
 from stream_rules.catalog.entries import PRODUCT_FIELDS
-from stream_rules.events.names import key
+from stream_rules.events.names import ITEM, key
 from stream_rules.sources.mapping.columns import MappedColumns, recognised
 from stream_rules.sources.mapping.loading import known_mappings
 from stream_rules.sources.mapping.model import Check, Condition, Mapping, Schema, Source, one_of
@@ -32,11 +32,18 @@ ON_BACKORDER = ("preorder", "backorder", "onbackorder")
 
 _PRODUCT_IDS = "productid productkey"
 _AVAILABILITY = "instock isinstock available availability stockstatus"
+_ORDERS_IDS = " ".join(ITEM[: ITEM.index("catalogobjectid")])  # what follows are names
+# What can still be sold comes before what is on the shelf.
+_COUNTS = " ".join(
+    f"{count}{state} {state}{count}"
+    for state in ("available", "instock", "onhand")
+    for count in ("quantity", "qty", "units", "stock", "inventory")
+)
 # Headers in lower case, without spaces or punctuation. The earlier spelling wins.
 _HEADERS = {
     "id": f"item itemid id sku sellersku productcodesku variantsku variantid {_PRODUCT_IDS} "
     "stockcode productcode code productsku itemsku itemcode itemno itemnumber artikelnummer "
-    "product handle",
+    f"product handle {_ORDERS_IDS}",
     "name": "name title itemname productname producttitle product description productdescription "
     "bezeichnung",
     "image": "image images imageurl imagelink imagesrc productimage productimageurl picture photo "
@@ -49,7 +56,7 @@ _HEADERS = {
     "sale_ends": "salepriceeffectivedate datesalepriceends specialpricetodate",
     "stock": "stock stockquantity stockqty stocklevel inventory inventoryquantity "
     f"variantinventoryqty currentstocklevel currentstock quantity qty onhand bestand "
-    f"{_AVAILABILITY}",
+    f"{_COUNTS} inventoryqty inventorylevel inventorycount stockcount lagerbestand {_AVAILABILITY}",
     "parent": "parent parentid parentsku parentproduct itemgroupid",
     "categories": "categories category productcategory producttype",
     "currency": "currency currencycode",
@@ -75,6 +82,7 @@ _LEVEL_HEADER = re.compile(r"(?:category|level|categorylevel|itemcategory)(\d{1,
 _NAMED_LEVELS = ("department", "aisle", "category", "subcategory")
 # What a column that the user names takes the place of, besides its own role.
 _REPLACES = {"price": "sale_price", "stock": "sold_out", "categories": "levels", "parent": "handle"}
+_GUESSED = "table"
 _NAMEABLE = ("id", "aliases", *PRODUCT_FIELDS, "sale_price")
 
 
@@ -96,8 +104,15 @@ def mapping_for(
         problem = missing if given else "no column of item ids (such as id, item or sku)"
         header = ", ".join(table.columns)[:300]
         shown = "a first row that holds data" if "@" in header else header  # it may be data
-        raise BadInput(f"the catalogue has {problem} among: {shown}")
+        advice = "" if given else ". Name it, as in --column id=COLUMN"
+        raise BadInput(f"the catalogue has {problem} among: {shown}{advice}")
     return mapping
+
+
+def passed_over(header: list[str], mapping: Mapping) -> list[str]:
+    """The columns that a guess has no use for. Any other mapping leaves them out on purpose."""
+    used = {name for _, name in mapping.uses()}
+    return [name for name in header if name not in used] if mapping.name == _GUESSED else []
 
 
 def _with_column(mapping: Mapping, field: str, header: str) -> Mapping:
@@ -145,7 +160,7 @@ def _guess(table: pl.DataFrame, id_column: str | None) -> Mapping:
     if found["sale_price"] and "onsale" in headers:  # a sale's price may be kept after the sale
         cells = (headers["onsale"], *found["sale_price"])
         roles["sale_price"] = (Source(cells, r"(?i)^(?:yes|y|true|1)\|(.*)"),)
-    return Mapping("table", {"id": (), **roles}, conditions, recognise=(tuple(ids),))
+    return Mapping(_GUESSED, {"id": (), **roles}, conditions, recognise=(tuple(ids),))
 
 
 def _any_of(headers: list[str], pattern: str) -> Condition:

@@ -20,7 +20,7 @@ from stream_rules.sources.files.reader import read_table
 from stream_rules.sources.mapping.loading import load_mapping
 from stream_rules.sources.products.cells import Row, role_table, rows_of
 from stream_rules.sources.products.handles import HandleRows
-from stream_rules.sources.products.layout import PRODUCTS, mapping_for
+from stream_rules.sources.products.layout import PRODUCTS, mapping_for, passed_over
 
 _OF_PRODUCT = ("product_id", "slug")  # ids that a product's variants have in common
 _FOOTER = re.compile(r"(grand )?totals?:?|`+", re.IGNORECASE)
@@ -44,13 +44,14 @@ def read_products(
         raise BadInput(f"the site is an address such as https://shop.example, not {site[:100]!r}")
     given = load_mapping(mapping, PRODUCTS) if mapping else None
     table = read_table(source if isinstance(source, bytes) else os.fspath(source), options)
-    roles = role_table(table, mapping_for(table, given, columns or {}))
+    chosen = mapping_for(table, given, columns or {})
+    roles, unread = role_table(table, chosen), passed_over(table.columns, chosen)
     is_named = "name" in roles.columns and any(roles["name"].tail(1))
     if len(table) and _FOOTER.fullmatch(table[-1, 0] or "") and not is_named:
         roles = roles.head(-1)
     roles, site = _without_clashing_ids(roles), (site or "").rstrip("/")
     name = str(mapping) if mapping else None
-    return ProductTable(roles, site, date.today(), table, name, columns or {})
+    return ProductTable(roles, site, date.today(), unread, table, name, columns or {})
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ class ProductTable:
     roles: pl.DataFrame
     site: str
     today: date  # decides which sale prices hold
+    unread_columns: list[str]
     # What it was read from and by, for a service to read it likewise.
     cells: pl.DataFrame
     mapping: str | None
