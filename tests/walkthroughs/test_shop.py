@@ -4,10 +4,12 @@ import csv
 import shutil
 import time
 
+import httpx
 from playwright.sync_api import expect
 
 from tests.browser.conftest import browser, page  # noqa: F401
 from tests.connect.woocommerce import WooCommerce
+from tests.servers import wait_until
 from tests.walkthroughs.page import following
 from tests.widget.tee_shop import visitor_of, web_site
 
@@ -42,7 +44,7 @@ def test_from_an_export_to_the_uplift(page, tmp_path, data_dir):  # noqa: F811
         reader.skip("connect")
         suggested = reader.run("recommend")
         assert "Ignored: Shipping protection" in suggested and "10 of 10" in suggested
-        key = reader.serve("serve").splitlines()[1]
+        token, key = reader.serve("serve").splitlines()[:2]
 
         (html,) = reader.blocks("html")
         pages["/"] = f"<!doctype html>{CART}{html.replace('STOREFRONT_KEY', key)}"
@@ -57,6 +59,9 @@ def test_from_an_export_to_the_uplift(page, tmp_path, data_dir):  # noqa: F811
         values |= {"COOKIE_VALUE": visitor_of(page), "ADDED_ID": page.evaluate("cart[0].id")}
         assert '"accepted":1' in reader.run("curl")
 
+        # Reports are stored every second, which no reader would outrun.
+        admin = {"headers": {"authorization": f"Bearer {token}"}, "trust_env": False}
+        wait_until(lambda: httpx.get(f"{reader.url}/v1/impact", **admin).json()["placements"])
         shown = " ".join(reader.run("impact").split())
         assert "0 1 1 49.00" in shown and "Holdout of 10%" in shown and "Not known yet" in shown
 
