@@ -24,6 +24,7 @@ def dated(*times, column="date"):
         "13-Mar-2026 21:15",
         "March 13th, 2026 at 9:15 p.m.",
         "Fri, 13 Mar 2026 21:15:00 GMT",
+        "Fri Mar 13 2026 22:15:00 GMT+0100 (Central European Standard Time)",
         "20260313211500",
         "1773436500",
         "1773436500000",

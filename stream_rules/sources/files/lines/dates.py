@@ -22,7 +22,8 @@ _SPELLING = (
     rf"(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ]+(?P<c>[0-9]{{1,4}})\.?"
     r"(?:(?:[t, _]+| at | - )(?P<hour>[0-9]{1,2})(?:[:.h](?P<minute>[0-9]{2}))?"
     r"(?:[:.](?P<second>[0-9]{2}(?:[.,][0-9]+)?))? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>[01]?[0-9]):?(?P<minutes>[0-5][0-9])?)?)?$"
+    r" ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<hours>[01]?[0-9]):?(?P<minutes>[0-5][0-9])?"
+    r"(?: \([^()]*\))?)?)?$"  # JavaScript names the zone after its offset
 )
 _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f")
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[t ]?(\d\d):?(\d\d):?(\d\d)z?)?$"
