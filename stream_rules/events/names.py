@@ -6,6 +6,11 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 _ID = ("id", "no", "number", "num", "nr", "code", "ref", "reference", "key", "")
+_BY_TAX = [  # those without it first
+    way + tax
+    for way in ("ex", "exc", "excl", "excluding", "inc", "incl", "including")
+    for tax in ("vat", "tax", "gst")
+]
 _MINOR = ("cents", "incents", "pence", "inpence", "minor", "minorunits", "inminorunits")
 
 
@@ -35,6 +40,8 @@ SESSION = _spelled("session usersession gasession visit")
 VISITOR = _spelled("visitor anonymous userpseudo cookie fullvisitor")
 PERSON = [
     *_spelled("customer user member client household shopper buyer account card"),
+    *_spelled("loyalty loyaltycard loyaltymember membership clubcard kundenkarte", _ID[:5]),
+    *_words("loyaltycard clubcard kundenkarte"),
     *_spelled("customer billing buyer user", ("username", "email", "name", "phone")),
     *_words("email emailaddress contactemail kundennummer kundennr kunde cliente phone"),
 ]
@@ -60,6 +67,7 @@ NAME = [
         "product item lineitem orderitem orderline article",
         ("name", "title", "description", "desc"),
     ),
+    *_words("artikelbezeichnung artikelname produktname nomduproduit nombredelproducto"),
     *["itemsitemname", "description", "product", "item", "article", "title", "name"],
 ]
 PRODUCT_NAME = NAME[:-2]  # a bare "title" or "name" may be a person's
@@ -99,6 +107,7 @@ UNIT_PRICE = _in_any_unit(
     *_spelled("selling item product lineitem line", ("price",)),
     *_words("price itemsprice einzelpreis stuckpreis preis prixunitaire prix preciounitario"),
     *_words("precio prezzo preco prijs harga soldfor unitamount baseprice"),
+    *_spelled("unitprice price", _BY_TAX),
 )
 ANY_TOTAL = _in_any_unit(
     *_words("totalprice totalamount totalsales subtotal total amount betrag montant importe")
@@ -106,6 +115,7 @@ ANY_TOTAL = _in_any_unit(
 ANY_TOTAL.remove("totalmoney")  # Square's has the tax in it
 LINE_TOTAL = _in_any_unit(
     *_words("netsales netamount linetotal lineamount linetotalprice rowtotal itemtotal"),
+    *_spelled("linetotal", _BY_TAX),
     *_words("extendedprice salesvalue salesamount itemrevenue gesamtpreis sales revenue"),
 )
 LINE_TOTAL += ANY_TOTAL  # these may be the whole order's

@@ -205,3 +205,17 @@ def test_each_file_and_column_has_its_own_unit(read):
     in_cents = table("order_id,sku,qty,price_cents,discount_cents", [(1, "a", 2, 450, 100)])
     with_decimals = table("order_id,sku,unit_amount", [(2, "a", 4), (3, "b", 2.5)])
     assert prices_of(read(in_cents, with_decimals)) == [4, 4, 2.5]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Receipt,Product,Loyalty Card No,Price ex VAT",
+        "Receipt,Product,Membership ID,Unit price (incl. tax)",
+        "Belegnummer,Artikelbezeichnung,Kundenkarte,Einzelpreis",
+    ],
+)
+def test_a_till_s_names_for_the_customer_and_the_price(read, header):
+    reading = read(table(header, [(1, "tea", "k7", 4.5), (1, "mug", "k7", 3), (2, "jam", "k8", 2)]))
+    assert prices_of(reading) == [4.5, 3, 2]
+    assert reading.parsed.batch.customers == ["k7", "k8"]
