@@ -110,13 +110,17 @@ class Scheduler:
                 self._start_what_is_due(now)
 
     def run_once(self, work: Callable[[], T], lane: Lane) -> Future[T]:
+        """Until it starts, cancelling the future lets go of the work and of all that it holds."""
         future: Future[T] = Future()
 
         def step() -> Pause:
-            run_into(future, work)
+            if future.set_running_or_notify_cancel():
+                run_into(future, work)
             return Pause(math.inf)
 
-        self.wake(Task(step, lane))
+        task = Task(step, lane)
+        future.add_done_callback(lambda _: self.cancel([task]))
+        self.wake(task)
         return future
 
     def cancel(self, tasks: Collection[Task]) -> None:

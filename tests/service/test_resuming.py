@@ -1,6 +1,8 @@
 """A new engine adopts the stored counts just where they are those of its own baskets."""
 
 import logging
+import math
+import weakref
 from concurrent.futures import Future
 from random import Random
 from types import SimpleNamespace
@@ -246,6 +248,19 @@ def test_one_process_holds_its_counts_once(store_location):
             post(client, events)
             engine = client.service.engine._leader.engine
             assert client.service.follower.generation.counts["bought"] is engine.counts["bought"]
+
+
+def test_a_past_term_is_not_kept_by_a_fit_that_waits_for_its_turn(store_location):
+    orders = [{"items": ["a", f"i{number % 7}"]} for number in range(2500)]
+    with running(store_location, all_shops=True) as client:
+        service, spare = client.service, client.service.process.spare
+        spare.rests_until = math.inf
+        post(client, orders)
+        wait_until(lambda: spare.waiting)
+        window = weakref.ref(service.engine._leader.engine.by_kind["bought"].window)
+        EngineSettings.from_options(window="2400").save(service.shop)
+        wait_until(lambda: client.get("/v1/status").json()["baskets"] == 2400)
+        wait_until(lambda: window() is None, 10)
 
 
 @pytest.mark.parametrize("ticks_between_polls", [1, 3, 6])

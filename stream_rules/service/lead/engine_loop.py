@@ -8,13 +8,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from typing import Any, TypeVar
 
 from stream_rules.base.baskets import DatedBaskets
 from stream_rules.base.times import SECOND
 from stream_rules.events.model import Kind
 from stream_rules.service import clock
 from stream_rules.service.follow.replica import Replica
-from stream_rules.service.jobs import Background, Pause
+from stream_rules.service.jobs import Background, Pause, Urgency
 from stream_rules.service.lead.leader import Leader
 from stream_rules.service.metrics import Metrics
 from stream_rules.service.process import Process
@@ -24,6 +25,8 @@ from stream_rules.store.lease import Lease
 from stream_rules.store.shop import Shop
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _REST_PER_TICK, _LONGEST_REST_SECONDS = 4, 0.2
 
@@ -43,9 +46,10 @@ class EngineLoop:
         self._shop, self._settings, self._process = shop, settings, process
         self._lease = Lease(shop, process.engines)
         self._new_leader = partial(
-            Leader, shop, self._lease, settings, replica, metrics, background
+            Leader, shop, self._lease, settings, replica, metrics, self._start_work
         )
-        self._load = load
+        self._background, self._load = background, load
+        self._work: set[Future[Any]] = set()  # this term's, until it is done
         self._loading: Future[Leader] | None = None
         self._leader: Leader | None = None
         self._holds_lease = self._has_saved_settings = False
@@ -94,7 +98,8 @@ class EngineLoop:
             self._log(logging.WARNING, "the engine starts again from the store", error)
             self._holds_lease, pause = False, Pause(0)
         except Exception:
-            self._holds_lease, self._leader = False, None  # its state is unknown
+            self._holds_lease = False
+            self._end_term()  # its state is unknown
             raise
         self.store_error = None
         return pause
@@ -111,7 +116,7 @@ class EngineLoop:
             self._lease.release()
             self._holds_lease = False
         if not self._holds_lease:
-            self._leader = self._loading = None
+            self._end_term()
             if self._process.should_lead(self._shop.name):
                 self._holds_lease = self._lease.try_to_take(now)
             elif self._lease.stand_by().engine == self._process.engines.name:
@@ -140,6 +145,17 @@ class EngineLoop:
         with suppress(StoreUnavailable):  # its next step goes on from there
             leader.step()
         return leader
+
+    def _start_work(self, work: Callable[[], T], urgency: Urgency = "usual") -> Future[T]:
+        self._work.add(future := self._background(work, urgency))
+        future.add_done_callback(self._work.discard)
+        return future
+
+    def _end_term(self) -> None:
+        """In a busy process, work that waits for its turn would keep past terms in memory."""
+        self._leader = self._loading = None
+        for future in self._work.copy():
+            future.cancel()
 
     def _log(self, level: int, message: str, cause: Exception) -> None:
         log.log(level, message, extra={"shop": self._shop.name, "cause": str(cause)})
