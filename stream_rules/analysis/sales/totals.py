@@ -69,12 +69,17 @@ class Totals:
         customers = self.dated.customers[rows]
         return bool(customers.all()) and len(distinct(customers)) == 1
 
-    def best(self, values: Array, limit: int) -> list[int]:
-        """The codes with the highest values above 0. Ties go by id, so codes do not matter."""
-        codes = np.flatnonzero(values > 0)
-        if len(codes) > limit:
-            codes = codes[values[codes] >= np.partition(values[codes], -limit)[-limit]]
-        return sorted(codes.tolist(), key=lambda code: (-values[code], self.ids[code]))[:limit]
+    def best(self, values: Array, limit: int, codes: Array | None = None) -> list[int]:
+        """The codes with the highest values above 0. Ties go by id, so codes do not matter.
+
+        The values are those of `codes`, or else of every item.
+        """
+        places = np.flatnonzero(values > 0)
+        if len(places) > limit:
+            places = places[values[places] >= np.partition(values[places], -limit)[-limit]]
+        codes = places if codes is None else codes[places]
+        ranked = sorted(zip(-values[places], self.ids[codes], codes.tolist(), strict=True))
+        return [code for _, _, code in ranked[:limit]]
 
     @cached_property
     def currency(self) -> str | None:

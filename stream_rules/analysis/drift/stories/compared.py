@@ -65,6 +65,7 @@ class Compared:
         self.scale = len(self.recent) / len(self.reference)
         self.recent_counts = self.totals.counts_in(self.recent)
         self.reference_counts = self.totals.counts_in(self.reference)
+        self._line_totals = self.reference_counts.sum(), self.recent_counts.sum()
         self.item_gains = self.recent_counts - self.reference_counts * self.scale
         self.is_timed = not are_untimed(history.times)
         self._sales: dict[int, Array] = {}
@@ -108,13 +109,32 @@ class Compared:
         """The items that were with this one well beyond chance in one period, the most first."""
         rows = self.sides(self.holding([code]))[0 if is_recent else 1]
         counts = self.recent_counts if is_recent else self.reference_counts
-        together = self.totals.counts_in(rows)
+        items = self.totals.baskets.items[self.totals.lines_of(rows)]
+        codes, together = np.unique(items[items != code], return_counts=True)
         # Each of the other lines in its baskets is a chance for any item to be there.
-        expected = counts * (self.sizes[rows] - 1).sum() / max(counts.sum() - counts[code], 1)
+        others = self._line_totals[is_recent] - counts[code]
+        expected = counts[codes] * together.sum() / max(others, 1)
         excess = together - expected
         excess *= (excess >= 3 * np.sqrt(expected + 1)) & (together >= 0.1 * len(rows))
-        excess[code] = 0
-        return self.totals.best(excess, _PARTNERS)
+        return self.totals.best(excess, _PARTNERS, codes)
+
+    def of_same_customers(self, rows: Array) -> Array:
+        """By row, whether its customer is known and has one of these."""
+        is_marked = np.zeros(len(self.sizes), np.bool_)
+        is_marked[self._customer_numbers[rows]] = True
+        marked: Array = is_marked[self._customer_numbers] & (self.totals.dated.customers != 0)
+        return marked
+
+    @cached_property
+    def _customer_numbers(self) -> Array:
+        assert self.totals.dated.customers is not None
+        return np.unique(self.totals.dated.customers, return_inverse=True)[1]
+
+    @cached_property
+    def size_classes(self) -> Array:
+        """By row. Each class has baskets of twice the size of the last."""
+        classes: Array = np.log2(self.sizes).astype(np.int64)
+        return classes
 
     def find_sales(self, codes: list[int]) -> None:
         """Read the history once for all the items that `sales` will be asked about."""

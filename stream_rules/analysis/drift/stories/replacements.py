@@ -84,7 +84,7 @@ def _tie_of_baskets(compared: Compared, old: int, new: int) -> Tie | None:
     old_rows = compared.sides(compared.holding([old]))[1]
     new_rows = compared.sides(compared.holding([new]))[0]
     if (customers := compared.totals.dated.customers) is not None:
-        is_buyer = np.isin(customers, customers[old_rows]) & (customers != 0)
+        is_buyer = compared.of_same_customers(old_rows)
         # One basket for each customer, as a regular's are no further evidence.
         known = new_rows[customers[new_rows] != 0]
         known = known[np.unique(customers[known], return_index=True)[1]]
@@ -106,7 +106,7 @@ def _tie_of_baskets(compared: Compared, old: int, new: int) -> Tie | None:
 
 def _beyond_chance(compared: Compared, is_marked: Array, rows: Array, among: Array) -> int:
     """How many of `rows` are marked, or 0 if baskets of their sizes `among` others do as well."""
-    classes = np.log2(compared.sizes).astype(np.int64)
+    classes = compared.size_classes
     shares = np.bincount(classes[among], is_marked[among]) / np.bincount(classes[among]).clip(min=1)
     chances, marked = shares[classes[rows]], int(is_marked[rows].sum())
     spread = np.sqrt((chances * (1 - chances)).sum() + 1)
