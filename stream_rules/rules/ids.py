@@ -43,7 +43,8 @@ class ItemIds:
         columns: dict[str, Any] = {}
         for name, places in ranks.items():
             padded = np.stack(places, axis=1).ravel()
-            listed = pl.Series(padded.compress(padded > 0).view(np.uint32))
+            unpadded = padded if padded.all() else padded.compress(padded > 0)
+            listed = pl.Series(unpadded.view(np.uint32))
             offsets = offsets_of(np.add.reduce([place > 0 for place in places], dtype=np.int32))
             ids = arrow.Array.from_arrow(self._ranked[1][listed])
             columns[name] = arrow.list_array(offsets, ids)

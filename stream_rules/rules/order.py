@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sized
+from operator import methodcaller
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from stream_rules.base.arrays import Array
+from stream_rules.base.jit import in_threads, threads_for
 from stream_rules.rules.query import whole_number
 
 Batch = TypeVar("Batch", bound=Sized)
 Columns = list[Array]  # of equal length, with a row for each rule or itemset
 
 HELD = 1 << 20  # the most rows that one pass selects; a deeper page takes several passes
+_ROWS_PER_THREAD = 100_000
 _FIRST_CHUNKS = 32  # in the first pass, so that a reader who stops early has cost little
 
 
@@ -107,7 +110,9 @@ class Ordered(ABC, Generic[Batch]):
 
 
 def _taken(columns: Columns, rows: Array) -> Columns:
-    return [column.take(rows) for column in columns]
+    take = methodcaller("take", rows)
+    is_shared = threads_for(len(rows), _ROWS_PER_THREAD) > 1
+    return in_threads(take, columns) if is_shared else list(map(take, columns))
 
 
 def lexical_order(keys: Columns) -> Array:
@@ -138,5 +143,5 @@ def lexical_order(keys: Columns) -> Array:
         digit |= places.view(np.uint64)
         digit.sort()
         digit &= (1 << place_bits) - 1
-        order = order.take(digit.view(np.int64))
+        order = digit.view(np.int64) if order is places else order.take(digit.view(np.int64))
     return order
