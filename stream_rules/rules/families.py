@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from stream_rules.base.vocabulary import Vocabulary
@@ -47,6 +46,7 @@ class _Families:
         self._counts, self._asked = counts, set(asked)
         self._by_item: dict[int, list[_Family]] = {}
         self._pairs: set[frozenset[int]] = set()
+        self._likes: dict[int, dict[int, float]] = {}
 
     def place(self, row: int, codes: Iterable[int], lift: float) -> int | None:
         """Under the first family that shares two of its items, or whose items are all like its."""
@@ -55,8 +55,7 @@ class _Families:
             return None
         if len(items) == 2:
             self._pairs.add(items)
-        near = {one.row: one for item in items for one in self._by_item.get(item, ())}
-        for _, family in sorted(near.items()):
+        for family in self._sharing(items):
             if self._are_alike(items - family.items, family):
                 self._add(items, family)
                 return family.row
@@ -70,10 +69,31 @@ class _Families:
             self._by_item.setdefault(item, []).append(family)
         family.items |= items
 
+    def _sharing(self, items: frozenset[int]) -> list[_Family]:
+        """The families that share an item and may take these in, in their rows' order.
+
+        Every family has the asked items. One that shares no other must be like each of the others.
+        """
+        sought = set(items - self._asked)
+        if items & self._asked:
+            sought |= set(self._like(min(sought))) if sought else items
+        found = {one.row: one for item in sought for one in self._by_item.get(item, ())}
+        return [one for _, one in sorted(found.items()) if not items.isdisjoint(one.items)]
+
     def _are_alike(self, newcomers: frozenset[int], family: _Family) -> bool:
-        if not newcomers:
-            return True
-        counts = self._counts
-        pairs = np.array([(new, old) for new in newcomers for old in family.items], np.int32)
-        by_chance = counts.item_counts[pairs].prod(axis=1) / counts.baskets
-        return bool((counts.count_of(pairs) >= family.least_lift * by_chance).all())
+        return all(
+            like.get(old, 0) >= family.least_lift
+            for like in map(self._like, newcomers)
+            for old in family.items
+        )
+
+    def _like(self, item: int) -> dict[int, float]:
+        """The items that are like this one, each with their pair's lift."""
+        if item not in self._likes:
+            counts, pairs = self._counts, self._counts.containing(item, 2)
+            lifts = pairs.counts / (counts.item_counts[pairs.items].prod(axis=1) / counts.baskets)
+            others, is_like = pairs.items.sum(axis=1) - item, lifts >= _ALIKE_LIFT
+            self._likes[item] = dict(
+                zip(others[is_like].tolist(), lifts[is_like].tolist(), strict=True)
+            )
+        return self._likes[item]
