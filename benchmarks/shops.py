@@ -110,11 +110,16 @@ class Trial:
 
     def costs(self):
         """CPU seconds and bytes of the work that every shop adds to. Call it after a start."""
+
+        def use_each():
+            self._memory_in_use(self.names)
+            self._until_calm()  # or the work that orders set off is charged to what comes next
+
         spent = {"Start, until calm": self.server.cpu_seconds()}
         with closing(Connection(self.server)) as http:
             for work, run in {
-                "An order and a lookup in each": lambda: self._memory_in_use(self.names),
-                "Listing the shops, 20 times": lambda: [http.ask("/v1/shops") for _ in range(20)],
+                "An order and a lookup in each, until calm": use_each,
+                "Listing the shops, 100 times": lambda: [http.ask("/v1/shops") for _ in range(100)],
                 "Scraping the metrics, 20 times": lambda: [
                     self.server.http.get("/metrics").raise_for_status() for _ in range(20)
                 ],
