@@ -94,8 +94,10 @@ class Level:
     def index(self) -> Index:
         """For the kernels of `counts.index`. Later generations reuse the part for `base`."""
         base, recent = self.base, self.recent
-        by_item = base.rows_by_item, recent.rows_by_item, base.weight_bits
-        return Index(base.layer, recent.layer, *by_item, self._overridden)
+        # Only weighted pairs are read as partners, so other levels need less for each generation.
+        listed = self if len(recent.weights) else Level.of(base)
+        by_item = base.rows_by_item, listed.recent.rows_by_item, base.weight_bits
+        return Index(base.layer, recent.layer, *by_item, listed._overridden)
 
     @cached_property
     def _overridden(self) -> Array:

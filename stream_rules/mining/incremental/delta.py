@@ -53,7 +53,7 @@ class Delta:
         firsts = owners_of(self._following)
         seconds = spans(np.arange(1, len(self.rows) + 1), self._following)
         keys = pair_keys(self.rows[firsts], self.itemsets[self.rows, -1][seconds])
-        order = keys.argsort()
+        order = keys.argsort(kind="stable")  # which merges the sorted runs that baskets give
         keys, rows = keys[order], np.empty(len(keys), np.int64)
         opens = opens_run(keys)
         rows[order] = opens.cumsum() - 1
