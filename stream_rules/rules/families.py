@@ -1,8 +1,11 @@
 """Rules as people read them: a pair once, and look-alikes under the first of them."""
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import combinations
 
+import numpy as np
 import polars as pl
 
 from stream_rules.base.vocabulary import Vocabulary
@@ -14,9 +17,9 @@ _ALIKE_LIFT = 5
 
 @dataclass
 class _Family:
-    row: int
     items: set[int]
     least_lift: float  # that a further item must have with each of `items`
+    admitted: set[int]  # its items, and those that have that lift
 
 
 def with_families(
@@ -29,12 +32,10 @@ def with_families(
     """
     is_pair = (pl.col("antecedent").list.len() == 1) & (pl.col("consequent").list.len() == 1)
     reverse = pl.col("lift") * pl.col("support") / pl.col("confidence")
-    sides = rules.select("antecedent", "consequent", "lift").rows()
-    families = _Families(counts, vocabulary.find([*asked]).tolist())
-    rows = [
-        families.place(row, map(vocabulary.code_of.__getitem__, left + right), lift)
-        for row, (left, right, lift) in enumerate(sides)
-    ]
+    sides, code_of = rules.select("antecedent", "consequent").rows(), vocabulary.code_of
+    itemsets = [frozenset(code_of[item] for item in left + right) for left, right in sides]
+    families = _Families(counts, set().union(*itemsets), vocabulary.find([*asked]).tolist())
+    rows = list(map(families.place, range(len(rules)), itemsets, rules["lift"]))
     return rules.with_columns(
         reverse_confidence=pl.when(is_pair).then(reverse.clip(0, 1)),
         family=pl.Series(rows, dtype=pl.Int64),
@@ -42,57 +43,57 @@ def with_families(
 
 
 class _Families:
-    def __init__(self, counts: Counts, asked: list[int]) -> None:
+    """Of the rules over the `listed` items. A family is known by its first rule's row."""
+
+    def __init__(self, counts: Counts, listed: set[int], asked: list[int]) -> None:
         self._counts, self._asked = counts, set(asked)
-        self._by_item: dict[int, list[_Family]] = {}
+        self._is_listed = np.zeros(len(counts.item_counts), np.bool_)
+        self._is_listed[[*listed]] = True
+        self._families: dict[int, _Family] = {}
+        # By item, the families that have it, and those that admit it.
+        self._having: dict[int, set[int]] = defaultdict(set)
+        self._admitting: dict[int, set[int]] = defaultdict(set)
         self._pairs: set[frozenset[int]] = set()
         self._likes: dict[int, dict[int, float]] = {}
 
-    def place(self, row: int, codes: Iterable[int], lift: float) -> int | None:
-        """Under the first family that shares two of its items, or whose items are all like its."""
-        items = frozenset(codes)
+    def place(self, row: int, items: frozenset[int], lift: float) -> int | None:
+        """Under the first family that shares two of its items, or shares one and admits all."""
         if items in self._pairs:
             return None
         if len(items) == 2:
             self._pairs.add(items)
-        for family in self._sharing(items):
-            if self._are_alike(items - family.items, family):
-                self._add(items, family)
-                return family.row
-            if len(items & family.items - self._asked) >= 2:
-                return family.row
-        self._add(items, _Family(row, set(), max(_ALIKE_LIFT, lift / 2)))
-        return row
+        having = self._having
+        admitting = set.intersection(*(self._admitting[item] for item in items))
+        alike = set().union(*(admitting & having[item] for item in items))
+        overlaps = (having[one] & having[two] for one, two in combinations(items - self._asked, 2))
+        first = min(alike.union(*overlaps), default=row)
+        if first == row:
+            self._families[row] = _Family(set(), max(_ALIKE_LIFT, lift / 2), set())
+        if first == row or first in alike:
+            self._add(items, first)
+        return first
 
-    def _add(self, items: frozenset[int], family: _Family) -> None:
-        for item in items - family.items:
-            self._by_item.setdefault(item, []).append(family)
+    def _add(self, items: frozenset[int], row: int) -> None:
+        family = self._families[row]
+        likes = sorted(map(self._like, items - family.items), key=len)
+        admitted = family.admitted or set(likes[0])
+        for like in likes:
+            admitted = {item for item in admitted if like.get(item, 0) >= family.least_lift}
         family.items |= items
-
-    def _sharing(self, items: frozenset[int]) -> list[_Family]:
-        """The families that share an item and may take these in, in their rows' order.
-
-        Every family has the asked items. One that shares no other must be like each of the others.
-        """
-        sought = set(items - self._asked)
-        if items & self._asked:
-            sought |= set(self._like(min(sought))) if sought else items
-        found = {one.row: one for item in sought for one in self._by_item.get(item, ())}
-        return [one for _, one in sorted(found.items()) if not items.isdisjoint(one.items)]
-
-    def _are_alike(self, newcomers: frozenset[int], family: _Family) -> bool:
-        return all(
-            like.get(old, 0) >= family.least_lift
-            for like in map(self._like, newcomers)
-            for old in family.items
-        )
+        admitted |= family.items
+        for item in items:
+            self._having[item].add(row)
+        for item in family.admitted ^ admitted:
+            self._admitting[item] ^= {row}
+        family.admitted = admitted
 
     def _like(self, item: int) -> dict[int, float]:
-        """The items that are like this one, each with their pair's lift."""
+        """The listed items that are like this one, each with their pair's lift."""
         if item not in self._likes:
             counts, pairs = self._counts, self._counts.containing(item, 2)
             lifts = pairs.counts / (counts.item_counts[pairs.items].prod(axis=1) / counts.baskets)
-            others, is_like = pairs.items.sum(axis=1) - item, lifts >= _ALIKE_LIFT
+            others = pairs.items.sum(axis=1) - item
+            is_like = (lifts >= _ALIKE_LIFT) & self._is_listed[others]
             self._likes[item] = dict(
                 zip(others[is_like].tolist(), lifts[is_like].tolist(), strict=True)
             )
