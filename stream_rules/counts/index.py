@@ -24,7 +24,10 @@ class Layer(NamedTuple):
 
 
 class Index(NamedTuple):
-    """What the kernels below need of a level. Pass it on whole; its type is always the same."""
+    """What the kernels below need of a level. Pass it on whole; its type is always the same.
+
+    Only `partners_of` reads `recent_rows` and `overridden`, which are empty without weights.
+    """
 
     base: Layer
     recent: Layer
